@@ -1,0 +1,1 @@
+//! Rhumb's load tests beside their baselines.

@@ -1,0 +1,1 @@
+//! Turns SQL, rules and a catalog into a plan.

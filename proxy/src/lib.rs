@@ -1,0 +1,3 @@
+//! A sharding proxy for MySQL.
+
+pub mod cli;

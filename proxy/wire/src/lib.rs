@@ -1,0 +1,1 @@
+//! The MySQL protocol as bytes in, bytes out.

@@ -1,0 +1,1 @@
+//! Rhumb's rules file: reading, validation, and key to shard.

@@ -1,0 +1,1 @@
+//! Iterates the physical shards behind a Rhumb proxy.

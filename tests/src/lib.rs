@@ -1,0 +1,1 @@
+//! Rhumb's tests against real servers.
