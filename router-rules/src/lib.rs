@@ -1,1 +1,34 @@
 //! Rhumb's rules file: reading, validation, and key to shard.
+//!
+//! ```
+//! let rules = rhumb_rules::Rules::parse("rules.toml", r#"
+//!     [groups.a]
+//!     primary = "mysql://rhumb:secret@10.0.0.1:3306"
+//!
+//!     [databases.shop]
+//!     shards = 128
+//!     schema = "shop_{shard}"
+//!     placement = { a = "0-127" }
+//! "#)?;
+//! assert_eq!(rules.layout.databases["shop"].schema(17), "shop_17");
+//! # Ok::<(), rhumb_rules::RulesError>(())
+//! ```
+
+mod algorithm;
+mod fault;
+mod layout;
+mod names;
+mod read;
+mod rules;
+mod secret;
+mod server_url;
+mod shard_list;
+
+pub use algorithm::Algorithm;
+pub use fault::{Fault, RulesError};
+pub use layout::{Database, Layout, MAX_SHARDS, TableRule};
+pub use names::{is_reserved_table, nearest_name};
+pub use rules::{Group, Proxy, Rules, User};
+pub use secret::{Environment, Secret};
+pub use server_url::ServerUrl;
+pub use shard_list::ShardList;

@@ -1,0 +1,93 @@
+//! Which names are allowed, and which one a misspelling meant.
+
+use crate::fault::{Problem, quoted};
+
+/// MySQL's limit for the name of a schema, table or column, in characters.
+const MAX_NAME_LENGTH: usize = 64;
+const OWN_PREFIX: &str = "_rhumb";
+const SYSTEM_SCHEMAS: [&str; 4] = ["information_schema", "mysql", "performance_schema", "sys"];
+
+/// The known name that `typed` most likely meant, if one is close.
+pub fn nearest_name<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    known
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|left, right| left.0.total_cmp(&right.0))
+        .map(|(_, name)| name)
+}
+
+/// Whether the name is kept for Rhumb's own tables.
+pub fn is_reserved_table(name: &str) -> bool {
+    name.get(..OWN_PREFIX.len()).is_some_and(|start| start.eq_ignore_ascii_case(OWN_PREFIX))
+}
+
+/// The problem of a `typed` name that is none of the `known` ones. `kind` is a singular noun, such as "group".
+pub(crate) fn unknown(kind: &str, typed: &str, known: &[&str]) -> Problem {
+    let mend = match nearest_name(typed, known.iter().copied()) {
+        Some(nearest) => format!("Did you mean {}?", quoted(nearest)),
+        None if known.is_empty() => format!("Define that {kind}"),
+        None => format!("Use one of {}", known.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ")),
+    };
+    Problem::new(format!("unknown {kind} {}", quoted(typed)), mend)
+}
+
+/// What MySQL asks of every name.
+pub(crate) fn check_identifier(kind: &str, name: &str) -> Result<(), Problem> {
+    if name.is_empty() || name.trim() != name || name.contains(char::is_control) {
+        let fault = format!("the {kind} name {} is empty, or has stray spaces or control characters", quoted(name));
+        return Err(Problem::new(fault, "Write the name alone"));
+    }
+    if name.chars().count() > MAX_NAME_LENGTH {
+        let fault = format!("the {kind} name {} is too long", quoted(name));
+        return Err(Problem::new(fault, format!("Use at most {MAX_NAME_LENGTH} characters")));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_group(name: &str) -> Result<(), Problem> {
+    check_identifier("group", name)?;
+    check_plain("group", name)
+}
+
+pub(crate) fn check_schema(name: &str) -> Result<(), Problem> {
+    check_identifier("schema", name)?;
+    check_plain("schema", name)?;
+    check_not_reserved("schema", name)
+}
+
+pub(crate) fn check_database(name: &str) -> Result<(), Problem> {
+    check_identifier("database", name)?;
+    if name.contains([':', '@']) {
+        let fault = format!("the database name {} holds ':' or '@'", quoted(name));
+        return Err(Problem::new(fault, "Choose another: these two pin a session, as in shop:17@replica"));
+    }
+    check_not_reserved("database", name)
+}
+
+pub(crate) fn check_table(name: &str) -> Result<(), Problem> {
+    check_identifier("table", name)?;
+    if is_reserved_table(name) { Err(reserved("table", name)) } else { Ok(()) }
+}
+
+/// These characters are the same bytes in every client character set, and need no escaping between backticks.
+fn check_plain(kind: &str, name: &str) -> Result<(), Problem> {
+    if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-$".contains(&byte)) {
+        return Ok(());
+    }
+    let fault = format!("the {kind} name {} has a character that is not allowed", quoted(name));
+    Err(Problem::new(fault, "Use only ASCII letters, digits, `_`, `-` and `$`"))
+}
+
+fn check_not_reserved(kind: &str, name: &str) -> Result<(), Problem> {
+    let is_system = SYSTEM_SCHEMAS.iter().any(|system| system.eq_ignore_ascii_case(name));
+    if is_system || is_reserved_table(name) { Err(reserved(kind, name)) } else { Ok(()) }
+}
+
+fn reserved(kind: &str, name: &str) -> Problem {
+    Problem::new(
+        format!("the {kind} name {} is reserved", quoted(name)),
+        format!("Choose one that is no system schema's and does not start with {OWN_PREFIX}"),
+    )
+}

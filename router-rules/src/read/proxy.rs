@@ -1,0 +1,50 @@
+//! `[proxy]`
+
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use super::node::Node;
+use crate::Proxy;
+use crate::rules::MEGABYTE;
+
+const KEYS: &[&str] = &["listen", "admin", "threads", "pool_size", "pool_wait_ms", "gather_budget_mb"];
+
+pub fn read(node: Node) -> Option<Proxy> {
+    let section = node.section(KEYS, "[proxy]")?;
+    let number = |key, most| section.optional(key).and_then(|node| node.number(1..=most));
+    let (listen, admin) = (section.optional("listen"), section.optional("admin"));
+    let default = Proxy::default();
+    let proxy = Proxy {
+        listen: listen.and_then(address).unwrap_or(default.listen),
+        admin: admin.and_then(address).unwrap_or(default.admin),
+        threads: number("threads", 1024).and_then(|threads| NonZeroUsize::new(threads as usize)),
+        pool_size: number("pool_size", 100_000).unwrap_or(default.pool_size),
+        pool_wait: number("pool_wait_ms", 3_600_000).map_or(default.pool_wait, |ms| Duration::from_millis(ms.into())),
+        gather_budget: number("gather_budget_mb", 1_048_576)
+            .map_or(default.gather_budget, |megabytes| (megabytes as usize).saturating_mul(MEGABYTE)),
+    };
+    if overlap(proxy.listen, proxy.admin) {
+        let fault = format!("`listen` and `admin` both use port {}", proxy.listen.port());
+        return admin.or(listen)?.refuse(fault, "Give each its own port");
+    }
+    Some(proxy)
+}
+
+fn address(node: Node) -> Option<SocketAddr> {
+    let text = node.text("127.0.0.1:3307")?.trim().to_ascii_lowercase();
+    // Other names are not looked up: a rules file means the same wherever it is read.
+    let numeric = text.strip_prefix("localhost:").map(|port| format!("127.0.0.1:{port}"));
+    numeric.unwrap_or(text).parse().ok().or_else(|| {
+        node.refuse(
+            format!("`{}` is not an IP address with a port", node.name),
+            "Write \"127.0.0.1:3307\" for this machine only, or \"0.0.0.0:3307\" for every network",
+        )
+    })
+}
+
+/// Port 0 asks the system for a free one, so it never clashes.
+fn overlap(left: SocketAddr, right: SocketAddr) -> bool {
+    let share_address = left.ip() == right.ip() || left.ip().is_unspecified() || right.ip().is_unspecified();
+    left.port() != 0 && left.port() == right.port() && share_address
+}

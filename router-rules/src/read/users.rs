@@ -1,0 +1,39 @@
+//! `[users.NAME]`
+
+use std::collections::BTreeMap;
+
+use super::check_reference;
+use super::node::Node;
+use crate::secret::referenced_password;
+use crate::{Environment, MAX_SHARDS, Secret, User, names};
+
+pub fn read(entries: &[Node], databases: Option<&[&str]>, environment: Environment) -> BTreeMap<String, User> {
+    entries.iter().filter_map(|&node| Some((node.name.to_owned(), user(node, databases, environment)?))).collect()
+}
+
+fn user(node: Node, defined: Option<&[&str]>, environment: Environment) -> Option<User> {
+    node.accept(names::check_identifier("user", node.name));
+    let section = node.section(&["password", "databases", "max_shards"], "[users.app]")?;
+    let password = section.required("password", "password = \"...\"").and_then(|node| password(node, environment));
+    let databases = section.required("databases", "databases = [\"shop\"]").map(|node| databases(node, defined));
+    let max_shards = section.optional("max_shards").and_then(|node| node.number(1..=MAX_SHARDS));
+    Some(User { password: password?, databases: databases?, max_shards })
+}
+
+fn password(node: Node, environment: Environment) -> Option<Secret> {
+    let text = node.text("${APP_PASSWORD}")?;
+    let referenced = node.accept(referenced_password(text, environment))?;
+    Some(Secret::new(referenced.as_deref().unwrap_or(text)))
+}
+
+fn databases(node: Node, defined: Option<&[&str]>) -> Vec<String> {
+    let mut databases = Vec::new();
+    for item in node.items() {
+        let Some(name) = item.text("shop") else { continue };
+        check_reference(item, "database", name, defined);
+        if !databases.iter().any(|listed| listed == name) {
+            databases.push(name.to_owned());
+        }
+    }
+    databases
+}

@@ -1,0 +1,83 @@
+//! A valid rules file, as values.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::fault::Problem;
+use crate::{Environment, Fault, Layout, RulesError, Secret, ServerUrl, read};
+
+pub(crate) const MEGABYTE: usize = 1 << 20;
+
+/// Every group that the layout names is in `groups`, and every database that a user names is in the layout.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rules {
+    pub proxy: Proxy,
+    pub users: BTreeMap<String, User>,
+    pub groups: BTreeMap<String, Group>,
+    pub layout: Layout,
+}
+
+impl Rules {
+    pub fn load(path: &Path) -> Result<Self, RulesError> {
+        let file_name = path.display().to_string();
+        let text = std::fs::read_to_string(path).map_err(|error| {
+            let problem = Problem::new(format!("cannot read the file: {error}"), "Name a rules file saved as UTF-8");
+            Fault::new(&file_name, None, problem)
+        })?;
+        Self::parse(&file_name, &text)
+    }
+
+    /// `file_name` only labels the faults. `${NAME}` is read from the process's environment.
+    pub fn parse(file_name: &str, text: &str) -> Result<Self, RulesError> {
+        Self::parse_in(file_name, text, &|name| std::env::var(name).ok())
+    }
+
+    pub fn parse_in(file_name: &str, text: &str, environment: Environment) -> Result<Self, RulesError> {
+        read::rules(file_name, text, environment)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Proxy {
+    pub listen: SocketAddr,
+    pub admin: SocketAddr,
+    /// Absent means one a core.
+    pub threads: Option<NonZeroUsize>,
+    /// The most connections to one server.
+    pub pool_size: u32,
+    /// How long a statement waits for a free connection.
+    pub pool_wait: Duration,
+    /// The most bytes that one cross-shard statement may copy to a server.
+    pub gather_budget: usize,
+}
+
+impl Default for Proxy {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 3307).into(),
+            admin: (Ipv4Addr::LOCALHOST, 9307).into(),
+            threads: None,
+            pool_size: 64,
+            pool_wait: Duration::from_secs(10),
+            gather_budget: 256 * MEGABYTE,
+        }
+    }
+}
+
+/// An account that clients log in with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct User {
+    pub password: Secret,
+    pub databases: Vec<String>,
+    /// The most shards that one statement may touch.
+    pub max_shards: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Group {
+    pub primary: ServerUrl,
+    pub replicas: Vec<ServerUrl>,
+}
