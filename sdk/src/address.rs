@@ -1,0 +1,110 @@
+//! Where the proxy is, and how a session there is pinned to a shard.
+
+use std::time::Duration;
+
+use mysql_async::{Conn, Opts, OptsBuilder};
+
+use crate::error::{Error, root_cause};
+
+const REPLICA_SUFFIX: &str = "@replica";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The protocol's ceiling. The driver refuses any row above its own limit, whatever the shard's server allows.
+const MAX_PACKET_BYTES: usize = 1 << 30;
+
+/// A URL, with its database taken apart as `name[:shard[@replica]]`.
+#[derive(Clone)]
+pub(crate) struct Address {
+    options: Opts,
+    database: String,
+    pinned_shard: Option<u32>,
+    replica: bool,
+}
+
+impl Address {
+    pub(crate) fn parse(url: &str) -> Result<Self, Error> {
+        let options = Opts::from_url(url).map_err(|_| Error::Url("is malformed or has an unknown option"))?;
+        let path = options.db_name().unwrap_or_default();
+        let (database, pin) = path.split_once(':').map_or((path, None), |(database, pin)| (database, Some(pin)));
+        if database.is_empty() {
+            return Err(Error::Url("names no database"));
+        }
+        // A slash in a password pushes the rest of it into the path, where a later error would print it.
+        if database.contains(['@', '/']) {
+            return Err(Error::Url("has `@` or `/` in its database name"));
+        }
+        let pinned_shard = pin
+            .map(|pin| pin.strip_suffix(REPLICA_SUFFIX).unwrap_or(pin).parse())
+            .transpose()
+            .map_err(|_| Error::Url("has a pin that is not like DATABASE:17 or DATABASE:17@replica"))?;
+        Ok(Self { database: database.to_owned(), pinned_shard, replica: path.ends_with(REPLICA_SUFFIX), options })
+    }
+
+    pub(crate) fn pinned_shard(&self) -> Option<u32> {
+        self.pinned_shard
+    }
+
+    /// Opens a session on the whole logical database.
+    pub(crate) async fn connect(&self) -> Result<Conn, Error> {
+        self.open(&self.database).await
+    }
+
+    /// Opens a session that sees one shard.
+    pub(crate) async fn connect_to_shard(&self, shard: u32, replica: bool) -> Result<Conn, Error> {
+        if let Some(pinned) = self.pinned_shard.filter(|&pinned| pinned != shard) {
+            return Err(Error::OtherShard { pinned, wanted: shard });
+        }
+        let suffix = if replica || self.replica { REPLICA_SUFFIX } else { "" };
+        self.open(&format!("{}:{shard}{suffix}", self.database)).await
+    }
+
+    async fn open(&self, database: &str) -> Result<Conn, Error> {
+        let options = OptsBuilder::from_opts(self.options.clone())
+            .db_name(Some(database))
+            // Or the driver would ask for @@socket and reconnect there, past the proxy.
+            .prefer_socket(false)
+            .max_allowed_packet(self.options.max_allowed_packet().or(Some(MAX_PACKET_BYTES)));
+        let reason = match tokio::time::timeout(CONNECT_TIMEOUT, Conn::new(options)).await {
+            Ok(Err(error @ mysql_async::Error::Io(_))) => root_cause(&error),
+            Ok(outcome) => return Ok(outcome?),
+            Err(_) => format!("no answer in {} seconds", CONNECT_TIMEOUT.as_secs()),
+        };
+        Err(Error::Connect {
+            address: format!("{}:{}", self.options.ip_or_hostname(), self.options.tcp_port()),
+            reason,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_pin() {
+        for (path, shard, replica) in
+            [("shop", None, false), ("shop:17", Some(17), false), ("shop:0@replica", Some(0), true)]
+        {
+            let address = Address::parse(&format!("mysql://app:app@127.0.0.1:3307/{path}")).unwrap();
+            assert_eq!((address.database.as_str(), address.pinned_shard, address.replica), ("shop", shard, replica));
+        }
+    }
+
+    #[test]
+    fn refuses_a_bad_url_without_repeating_it() {
+        for url in [
+            "hunter2",
+            "postgres://app:hunter2@127.0.0.1/shop",
+            "mysql://app:hunter2@127.0.0.1",
+            "mysql://app:hunter2@127.0.0.1/:3",
+            "mysql://app:hunter2@127.0.0.1/shop:",
+            "mysql://app:hunter2@127.0.0.1/shop:-1",
+            "mysql://app:hunter2@127.0.0.1/shop:1@primary",
+            "mysql://app:12/hunter2@127.0.0.1/shop",
+            "mysql://app:12/x:hunter2@127.0.0.1/shop",
+            "mysql://app:12?hunter2@127.0.0.1/shop",
+        ] {
+            let error = Address::parse(url).err().expect(url);
+            assert!(matches!(error, Error::Url(_)) && !error.to_string().contains("hunter2"), "{url}: {error}");
+        }
+    }
+}
