@@ -1,3 +1,4 @@
 //! A sharding proxy for MySQL.
 
 pub mod cli;
+pub mod control;

@@ -1,10 +1,16 @@
 //! The command line: one file a command, each with its `Args` and its `run`.
 
+mod apply;
+mod check;
+mod locate;
+mod output;
+mod plan;
+
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use miette::MietteHandlerOpts;
+use miette::{IntoDiagnostic, MietteHandlerOpts};
 
 /// A sharding proxy for MySQL.
 #[derive(Parser)]
@@ -16,10 +22,20 @@ struct Cli {
 
 /// A command's help text is the doc comment of its `Args`.
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Check(check::Args),
+    Plan(plan::Args),
+    Apply(apply::Args),
+    Locate(locate::Args),
+}
 
 fn run(cli: Cli) -> miette::Result<()> {
-    match cli.command {}
+    match cli.command {
+        Command::Check(args) => check::run(args),
+        Command::Plan(args) => plan::run(args),
+        Command::Apply(args) => apply::run(args),
+        Command::Locate(args) => locate::run(args),
+    }
 }
 
 pub fn main() -> ExitCode {
@@ -33,4 +49,13 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// Runs a short command's asynchronous part on the calling thread.
+fn block_on<T>(work: impl Future<Output = T>) -> miette::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().into_diagnostic()?;
+    let outcome = runtime.block_on(work);
+    // Dropping the runtime would wait for a name look-up that has outlived its deadline.
+    runtime.shutdown_background();
+    Ok(outcome)
 }

@@ -1,0 +1,62 @@
+//! `rhumb check`
+
+use std::path::PathBuf;
+
+use rhumb_rules::{Fault, Rules};
+use serde::Serialize;
+
+use super::block_on;
+use super::output::{print, print_json};
+use crate::control::{self, Finding, Findings};
+
+/// Validate a rules file, and with --connect its servers too
+#[derive(clap::Args)]
+pub struct Args {
+    /// The rules file
+    rules: PathBuf,
+    /// Also check that the servers answer and match the rules
+    #[arg(long)]
+    connect: bool,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    ok: bool,
+    /// Of the file.
+    faults: &'a [Fault],
+    /// On the servers.
+    findings: &'a [Finding],
+}
+
+pub fn run(args: Args) -> miette::Result<()> {
+    let loaded = Rules::load(&args.rules);
+    let findings = match &loaded {
+        Ok(rules) if args.connect => block_on(control::audit(rules))?,
+        _ => Vec::new(),
+    };
+    if args.json {
+        let faults = loaded.as_ref().err().map_or(&[][..], |error| error.faults());
+        print_json(&Report { ok: loaded.is_ok() && findings.is_empty(), faults, findings: &findings })?;
+    }
+    let rules = loaded?;
+    Findings::forbid("the servers do not match the rules", &findings)?;
+    if args.json { Ok(()) } else { print(summary(&args, &rules)) }
+}
+
+fn summary(args: &Args, rules: &Rules) -> String {
+    let servers = if args.connect { ", and the servers match it" } else { "" };
+    let mut lines = vec![format!("{} is valid{servers}.", args.rules.display())];
+    for (name, database) in &rules.layout.databases {
+        let placement: Vec<_> =
+            database.placement().iter().map(|(group, shards)| format!("{} on {group}", shards.in_words())).collect();
+        lines.push(format!("{name}: {}", placement.join("; ")));
+        lines.extend(database.tables().map(|(table, rule)| format!("  {table}: {rule}")));
+    }
+    if rules.users.is_empty() {
+        lines.push("No client can log in until a section such as [users.app] is added.".to_owned());
+    }
+    lines.join("\n") + "\n"
+}

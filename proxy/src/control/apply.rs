@@ -1,0 +1,98 @@
+//! Making the servers match the rules. Nothing is ever dropped.
+
+use futures_util::future::join_all;
+use mysql_async::Conn;
+use mysql_async::prelude::Queryable;
+use rhumb_rules::Rules;
+
+use super::primaries::Primaries;
+use super::record::{self, Record};
+use super::{ControlError, Finding, Findings, GroupPlan, Plan};
+
+const NOT_READY: &str = "not every group is ready; nothing was changed";
+const INTERRUPTED: &str = "the layout is applied only in part; running apply again finishes it";
+
+/// What [`apply`] would do now, or why it would refuse. Changes nothing.
+pub async fn plan(rules: &Rules) -> miette::Result<Plan> {
+    let mut findings = Vec::new();
+    let mut primaries = Primaries::open(rules, &mut findings).await;
+    let plan = survey_and_plan(rules, &mut primaries, findings).await;
+    primaries.close().await;
+    plan
+}
+
+/// Creates the missing schemas and records the layout on every group. Returns what it did.
+pub async fn apply(rules: &Rules) -> miette::Result<Plan> {
+    open_and_apply(rules, None).await
+}
+
+/// As [`apply`], but only if the work is still what `approved` showed.
+pub async fn apply_approved(rules: &Rules, approved: &Plan) -> miette::Result<Plan> {
+    open_and_apply(rules, Some(approved)).await
+}
+
+async fn open_and_apply(rules: &Rules, approved: Option<&Plan>) -> miette::Result<Plan> {
+    let mut findings = Vec::new();
+    let mut primaries = Primaries::open(rules, &mut findings).await;
+    let outcome = async {
+        Findings::forbid(NOT_READY, &findings)?;
+        // One by one and in the groups' order, so that two applies cannot each hold what the other awaits.
+        for primary in &mut primaries.0 {
+            primary.lock().await.map_err(|error| primary.failure(error))?;
+        }
+        let plan = survey_and_plan(rules, &mut primaries, findings).await?;
+        plan.allowed()?;
+        if !plan.is_empty() && approved.is_some_and(|approved| *approved != plan) {
+            miette::bail!(help = "Run apply again.", "the servers changed after the plan was shown; nothing was done");
+        }
+        carry_out(&plan, rules, &mut primaries).await?;
+        Ok(plan)
+    }
+    .await;
+    primaries.close().await;
+    outcome
+}
+
+async fn survey_and_plan(rules: &Rules, primaries: &mut Primaries, mut findings: Vec<Finding>) -> miette::Result<Plan> {
+    let survey = primaries.survey(&mut findings).await;
+    Findings::forbid(NOT_READY, &findings)?;
+    Ok(Plan::new(rules, &survey))
+}
+
+/// Records come last, so a record on any group promises that every group has its schemas.
+async fn carry_out(plan: &Plan, rules: &Rules, primaries: &mut Primaries) -> Result<(), Findings> {
+    let mut work: Vec<_> = (primaries.0.iter_mut())
+        .filter_map(|primary| Some((plan.groups.iter().find(|steps| steps.group == primary.group)?, primary)))
+        .collect();
+
+    let created = join_all(work.iter_mut().map(|(steps, primary)| create_schemas(&mut primary.conn, steps))).await;
+    let failures: Vec<_> =
+        work.iter().zip(created).filter_map(|((_, primary), result)| Some(primary.failure(result.err()?))).collect();
+    Findings::forbid(INTERRUPTED, &failures)?;
+
+    for (steps, primary) in work.into_iter().filter(|(steps, _)| steps.write_record) {
+        let record = Record { group: steps.group.clone(), version: plan.version, layout: rules.layout.clone() };
+        if let Err(error) = record::write(&mut primary.conn, &record).await {
+            return Findings::forbid(INTERRUPTED, &[primary.failure(error)]);
+        }
+    }
+    Ok(())
+}
+
+async fn create_schemas(conn: &mut Conn, steps: &GroupPlan) -> Result<(), ControlError> {
+    // By default, a statement waits for a backup's lock for a day or more.
+    conn.query_drop("SET SESSION lock_wait_timeout = 60").await?;
+    for schema in &steps.create_own_schemas {
+        create_schema(conn, schema).await?;
+    }
+    record::create_table(conn).await?;
+    for schema in &steps.create_schemas {
+        create_schema(conn, schema).await?;
+    }
+    Ok(())
+}
+
+/// The rules allow no backtick in a schema's name.
+async fn create_schema(conn: &mut Conn, schema: &str) -> Result<(), ControlError> {
+    Ok(conn.query_drop(format!("CREATE DATABASE IF NOT EXISTS `{schema}`")).await?)
+}

@@ -1,0 +1,139 @@
+//! Whether a cluster is fit to be served by the rules. Changes nothing.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use mysql_async::Conn;
+use rhumb_rules::{Database, Layout, Rules, ServerUrl, ShardList};
+use tokio::time::{Instant, sleep};
+
+use super::connect::is_read_only;
+use super::primaries::Primaries;
+use super::survey::Survey;
+use super::{ControlError, Finding, SCRATCH_SCHEMA, connect, guard, record};
+
+/// How long a replica may take to receive its primary's record, so that a check can follow an apply at once.
+const REPLICA_GRACE: Duration = Duration::from_secs(5);
+const REPLICA_POLL: Duration = Duration::from_millis(50);
+const RUN_APPLY: &str = "Run `rhumb apply`.";
+
+/// Everything that is wrong. A server that is down is one finding, and the others are still examined.
+pub async fn audit(rules: &Rules) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut primaries = Primaries::open(rules, &mut findings).await;
+    let survey = primaries.survey(&mut findings).await;
+    primaries.close().await;
+
+    let wrong_primaries = guard::wrong_primaries(&survey);
+    if wrong_primaries.is_empty() {
+        findings.extend(unapplied(&rules.layout, &survey));
+        for (name, database) in &rules.layout.databases {
+            findings.extend(guard::misplaced_schemas(name, database, &survey));
+            findings.extend(uneven_tables(name, database, &survey));
+        }
+    }
+    findings.extend(wrong_primaries);
+
+    let mut replicas = Vec::new();
+    for (name, group) in &rules.groups {
+        let version = survey.groups.get(name).and_then(|state| Some(state.record.as_ref()?.version));
+        replicas.extend(group.replicas.iter().map(|url| audit_replica(name, url, version)));
+    }
+    findings.extend(join_all(replicas).await.into_iter().flatten());
+    findings
+}
+
+/// Records and schemas that an apply would write.
+fn unapplied(layout: &Layout, survey: &Survey) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (group, state) in &survey.groups {
+        let server = &state.label;
+        match &state.record {
+            None => findings.push(Finding::new(format!("{server} has no layout applied"), RUN_APPLY)),
+            Some(record) if record.layout != *layout => findings.push(Finding::new(
+                format!("{server} holds layout version {}, which differs from the rules", record.version),
+                "`rhumb plan` shows the difference, and `rhumb apply` applies it.",
+            )),
+            Some(_) => {
+                if !state.has_schema(SCRATCH_SCHEMA) {
+                    findings.push(Finding::new(format!("{server} lacks the schema {SCRATCH_SCHEMA}"), RUN_APPLY));
+                }
+                for (name, database) in &layout.databases {
+                    let placed = database.placement().remove(group.as_str()).unwrap_or_default();
+                    let missing = state.missing_shards(database, &placed);
+                    if !missing.is_empty() {
+                        findings.push(Finding::new(
+                            format!("{server} has no schema for {name} {}", missing.in_words()),
+                            "Restore it from a backup, or run `rhumb apply` to create it empty.",
+                        ));
+                    }
+                }
+            }
+        }
+    }
+    findings
+}
+
+/// Tables that are not on exactly the shards that their rule, or their lack of one, asks for.
+fn uneven_tables(name: &str, database: &Database, survey: &Survey) -> Vec<Finding> {
+    let is_seen = |&shard: &u32| {
+        survey.groups.get(database.group(shard)).is_some_and(|state| state.has_schema(database.schema(shard)))
+    };
+    let seen: ShardList = (0..database.shards()).filter(is_seen).collect();
+    let judge = |(table, shards): (&str, ShardList)| {
+        if database.table(table).is_none() {
+            return shards.iter().any(|shard| shard > 0).then(|| {
+                Finding::new(
+                    format!("{name}.{table} has no rule, but exists on {}", shards.in_words()),
+                    format!("Add its rule to [databases.{name}.tables], or drop its copies beyond shard 0."),
+                )
+            });
+        }
+        let missing: ShardList = seen.iter().filter(|&shard| !shards.contains(shard)).collect();
+        (!missing.is_empty()).then(|| {
+            let cause = format!("{name}.{table} is missing from {}", missing.in_words());
+            Finding::new(cause, "Restore or create it there, or drop it everywhere.")
+        })
+    };
+    survey.tables(database).into_iter().filter_map(judge).collect()
+}
+
+/// `version` is what the group's primary records, if that is known.
+async fn audit_replica(group: &str, url: &ServerUrl, version: Option<u64>) -> Vec<Finding> {
+    let server = format!("replica {url} of group {group}");
+    match connect(url).await {
+        Err(error) => vec![Finding::failure(&format!("a replica of group {group}"), &error)],
+        Ok(mut conn) => {
+            let findings = replica_findings(&mut conn, &server, group, version).await;
+            let _ = conn.disconnect().await;
+            findings.unwrap_or_else(|error| vec![Finding::failure(&server, &error)])
+        }
+    }
+}
+
+async fn replica_findings(
+    conn: &mut Conn,
+    server: &str,
+    group: &str,
+    version: Option<u64>,
+) -> Result<Vec<Finding>, ControlError> {
+    let mut findings = Vec::new();
+    if !is_read_only(conn).await? {
+        findings.push(Finding::new(format!("{server} is not read-only"), "Set read_only = ON there."));
+    }
+    let deadline = Instant::now() + REPLICA_GRACE;
+    loop {
+        let record = record::read(conn).await?;
+        let stranger = record.as_ref().and_then(|record| guard::wrong_group(server, group, record));
+        if stranger.is_some() || record.map(|record| record.version) >= version {
+            findings.extend(stranger);
+            return Ok(findings);
+        }
+        if Instant::now() >= deadline {
+            let cause = format!("{server} has not received its primary's layout");
+            findings.push(Finding::new(cause, "Check that it replicates from that primary, `_rhumb` included."));
+            return Ok(findings);
+        }
+        sleep(REPLICA_POLL).await;
+    }
+}

@@ -1,0 +1,45 @@
+//! How one layout differs from another, in words.
+
+use rhumb_rules::{Database, Layout, ShardList};
+
+pub fn describe(applied: &Layout, edited: &Layout) -> Vec<String> {
+    let mut edits = Vec::new();
+    for (name, database) in &edited.databases {
+        let before = applied.databases.get(name);
+        match before {
+            None => edits.push(format!("{name}: new database, shards = {}", database.shards())),
+            Some(before) => describe_shards(name, before, database, &mut edits),
+        }
+        describe_tables(name, before, database, &mut edits);
+    }
+    let removed = applied.databases.keys().filter(|name| !edited.databases.contains_key(*name));
+    edits.extend(removed.map(|name| format!("{name}: removed; its schemas are not dropped")));
+    edits
+}
+
+fn describe_shards(name: &str, before: &Database, after: &Database, edits: &mut Vec<String>) {
+    if before.shards() != after.shards() {
+        edits.push(format!("{name}: shards = {}, was {}", after.shards(), before.shards()));
+    }
+    if before.schema_pattern() != after.schema_pattern() {
+        edits.push(format!("{name}: schemas {}, was {}", after.schema_pattern(), before.schema_pattern()));
+    }
+    for (group, shards) in after.placement() {
+        let moved: ShardList = shards.iter().filter(|&shard| before.group(shard) != group).collect();
+        if !moved.is_empty() {
+            edits.push(format!("{name}: {} now on group {group}", moved.in_words()));
+        }
+    }
+}
+
+fn describe_tables(name: &str, before: Option<&Database>, after: &Database, edits: &mut Vec<String>) {
+    for (table, rule) in after.tables() {
+        match before.and_then(|before| before.table(table)) {
+            None => edits.push(format!("{name}.{table}: new rule, {rule}")),
+            Some(was) if was != rule => edits.push(format!("{name}.{table}: {rule}, was {was}")),
+            Some(_) => {}
+        }
+    }
+    let removed = before.into_iter().flat_map(Database::tables).filter(|(table, _)| after.table(table).is_none());
+    edits.extend(removed.map(|(table, was)| format!("{name}.{table}: no rule, was {was}")));
+}

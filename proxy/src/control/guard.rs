@@ -1,0 +1,175 @@
+//! Every reason to refuse a layout: servers that are not who the rules say, and edits that would lose rows.
+//!
+//! A table counts as holding rows even while it is empty, because a running proxy may fill it at any moment.
+
+use rhumb_rules::{Database, Layout, ShardList};
+
+use super::Finding;
+use super::record::Record;
+use super::survey::Survey;
+
+/// Why `layout` may not be applied to the surveyed groups, which must be all those of the rules.
+pub fn refusals(layout: &Layout, survey: &Survey) -> Vec<Finding> {
+    // On the wrong servers, every other finding would mislead.
+    let wrong_servers = wrong_primaries(survey);
+    if !wrong_servers.is_empty() {
+        return wrong_servers;
+    }
+    let applied_layouts = survey.layouts_in_force();
+    let mut refusals = Vec::new();
+    for (name, applied) in applied_layouts.iter().flat_map(|applied| &applied.databases) {
+        refusals.extend(lost_groups(name, applied, survey));
+        refusals.extend(stranded_shards(name, applied, layout.databases.get(name), survey));
+    }
+    // Likewise, tables cannot be judged while their shards are sought in the wrong places.
+    if refusals.is_empty() {
+        for (name, database) in &layout.databases {
+            let applied: Vec<_> = applied_layouts.iter().filter_map(|applied| applied.databases.get(name)).collect();
+            let mut misplaced = misplaced_schemas(name, database, survey);
+            if applied.iter().all(|applied| applied.shards() != database.shards()) {
+                misplaced.extend(uncounted_shard(name, database, layout, survey));
+            }
+            refusals.extend(if misplaced.is_empty() {
+                unsafe_rules(name, &applied, database, survey)
+            } else {
+                misplaced
+            });
+        }
+    }
+    let mut distinct = Vec::new();
+    for refusal in refusals {
+        if !distinct.contains(&refusal) {
+            distinct.push(refusal);
+        }
+    }
+    distinct
+}
+
+/// Primaries that belong to another group, or take no writes.
+pub fn wrong_primaries(survey: &Survey) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (group, state) in &survey.groups {
+        findings.extend(state.record.as_ref().and_then(|record| wrong_group(&state.label, group, record)));
+        if state.read_only {
+            let cause = format!("{} is read-only, so it is not a primary", state.label);
+            findings.push(Finding::new(cause, "Give the URL of the group's writable server as its `primary`."));
+        }
+    }
+    findings
+}
+
+pub fn wrong_group(server: &str, group: &str, record: &Record) -> Option<Finding> {
+    (record.group != group).then(|| {
+        Finding::new(
+            format!("{server} is recorded as a server of group {}", record.group),
+            "Check for swapped URLs. A group keeps the name that it was first applied with.",
+        )
+    })
+}
+
+/// Groups that were given shards and are now out of sight: gone from the rules, or replaced by a blank server.
+fn lost_groups(name: &str, applied: &Database, survey: &Survey) -> Vec<Finding> {
+    let in_use = !survey.occupied_shards(applied).is_empty();
+    let lost = |(group, shards): (&str, ShardList)| match survey.groups.get(group) {
+        None => Some(Finding::new(
+            format!("group {group} holds {} of {name}, but is no longer in the rules", shards.in_words()),
+            format!("Keep [groups.{group}] until a layout that gives it no shards has been applied."),
+        )),
+        // An interrupted apply cannot look like this: it creates every schema before it writes any record.
+        Some(state) if in_use && state.record.is_none() && state.missing_shards(applied, &shards) == shards => {
+            Some(Finding::new(
+                format!("{} should hold {} of {name}, but is a blank server", state.label, shards.in_words()),
+                "Correct the URL, or restore the group's backup on that server first.",
+            ))
+        }
+        Some(_) => None,
+    };
+    applied.placement().into_iter().filter_map(lost).collect()
+}
+
+/// An edit after which tables would lie where Rhumb no longer looks, or keys would lead to other shards.
+fn stranded_shards(name: &str, applied: &Database, edited: Option<&Database>, survey: &Survey) -> Option<Finding> {
+    let occupied = survey.occupied_shards(applied);
+    if occupied.is_empty() {
+        return None;
+    }
+    let Some(edited) = edited else {
+        return Some(Finding::new(
+            format!("the database {name} is removed, but there are tables on its {}", occupied.in_words()),
+            format!("Put [databases.{name}] back, or drop its tables first."),
+        ));
+    };
+    if edited.shards() != applied.shards() {
+        return Some(Finding::new(
+            format!("{name} would go from {} to {} shards while it has tables", applied.shards(), edited.shards()),
+            format!("Keep shards = {}. For another count, add a database and copy the rows to it.", applied.shards()),
+        ));
+    }
+    if occupied.iter().any(|shard| edited.schema(shard) != applied.schema(shard)) {
+        let (from, to) = (applied.schema_pattern(), edited.schema_pattern());
+        return Some(Finding::new(
+            format!("the schemas of {name} would change from {from} to {to}, leaving their tables behind"),
+            format!("Keep schema = \"{from}\"."),
+        ));
+    }
+    let moved: ShardList = occupied.iter().filter(|&shard| edited.group(shard) != applied.group(shard)).collect();
+    let placement: Vec<_> = applied.placement().iter().map(|(group, list)| format!("{group} = \"{list}\"")).collect();
+    (!moved.is_empty()).then(|| {
+        Finding::new(
+            format!("{} of {name} would move to another group, leaving tables behind", moved.in_words()),
+            format!("Keep placement = {{ {} }}: apply does not move rows.", placement.join(", ")),
+        )
+    })
+}
+
+/// Shards whose schema holds tables on a group other than the placed one.
+pub fn misplaced_schemas(name: &str, database: &Database, survey: &Survey) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (group, state) in &survey.groups {
+        let is_stray = |&shard: &u32| database.group(shard) != group && state.holds_tables(database.schema(shard));
+        let strays: ShardList = (0..database.shards()).filter(is_stray).collect();
+        if !strays.is_empty() {
+            findings.push(Finding::new(
+                format!("{} has tables of {name} {}, which the rules place elsewhere", state.label, strays.in_words()),
+                "Correct the placement or the URLs. If those schemas are stale copies, drop them there.",
+            ));
+        }
+    }
+    findings
+}
+
+/// When existing schemas are adopted, one more of them shows that the count is too low or starts at 1.
+fn uncounted_shard(name: &str, database: &Database, layout: &Layout, survey: &Survey) -> Option<Finding> {
+    let schema = database.schema_after_last()?;
+    if layout.databases.values().any(|other| (0..other.shards()).any(|shard| other.schema(shard) == schema)) {
+        return None;
+    }
+    let state = survey.groups.values().find(|state| state.tables(&schema).any(|t| database.table(t).is_some()))?;
+    Some(Finding::new(
+        format!("{} has tables of {name} in {schema}, beyond its {} shards", state.label, database.shards()),
+        "Set `shards` to the number that the rows were spread over, counting schemas from 0.",
+    ))
+}
+
+/// Rules that do not describe how an existing table's rows were stored.
+fn unsafe_rules(name: &str, applied: &[&Database], edited: &Database, survey: &Survey) -> Vec<Finding> {
+    let judge = |(table, shards): (&str, ShardList)| {
+        let rule = edited.table(table);
+        let mut applied_rules = applied.iter().filter_map(|applied| applied.table(table)).peekable();
+        if applied_rules.peek().is_none() {
+            return (rule.is_some() && shards.len() < edited.shards() as usize).then(|| {
+                Finding::new(
+                    format!("{name}.{table} would get a rule, but exists only on {}", shards.in_words()),
+                    "Give the rule to a new table and copy the rows to it, or drop this table first.",
+                )
+            });
+        }
+        let was = applied_rules.find(|was| !rule.is_some_and(|rule| rule.places_like(was)))?;
+        let edit = rule.map_or("lose its rule".to_owned(), |rule| format!("become {rule}"));
+        Some(Finding::new(
+            format!("{name}.{table} is stored {was}, and would {edit}"),
+            "Keep the rule, or drop the table first. To spread rows anew, copy them to a new table.",
+        ))
+    };
+    survey.tables(edited).into_iter().filter_map(judge).collect()
+}

@@ -1,0 +1,24 @@
+//! The control plane: what the servers hold, and making that match the rules.
+//!
+//! `primaries` takes a `survey`, `guard` judges it against the rules, `plan` says what is left to do, and `apply`
+//! does it. `audit` reports on a cluster without changing it.
+
+mod apply;
+mod audit;
+mod connect;
+mod edits;
+mod error;
+mod guard;
+mod plan;
+mod primaries;
+pub mod record;
+mod survey;
+
+pub use apply::{apply, apply_approved, plan};
+pub use audit::audit;
+pub use connect::connect;
+pub use error::{ControlError, Finding, Findings};
+pub use plan::{GroupPlan, Plan};
+
+/// An empty schema on every group: the default schema of the proxy's connections.
+pub const SCRATCH_SCHEMA: &str = "_rhumb_scratch";

@@ -1,0 +1,115 @@
+//! What the primaries hold at one moment, as a value.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mysql_async::Conn;
+use rhumb_rules::{Database, Layout, ShardList, is_reserved_table};
+
+use super::ControlError;
+use super::connect::{is_read_only, is_true, select};
+use super::record::{self, Record};
+
+/// What one group's primary holds.
+#[derive(Debug)]
+pub struct GroupState {
+    /// For messages: "group a (10.0.0.1:3306)".
+    pub label: String,
+    pub read_only: bool,
+    pub record: Option<Record>,
+    ignores_case: bool,
+    /// The users' tables in every schema that the account can see. Views hold no rows and are left out.
+    schemas: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl GroupState {
+    pub async fn read(conn: &mut Conn, label: String) -> Result<Self, ControlError> {
+        let mut state = Self {
+            label,
+            read_only: is_read_only(conn).await?,
+            record: record::read(conn).await?,
+            ignores_case: is_true(conn, "SELECT @@lower_case_table_names").await?,
+            schemas: BTreeMap::new(),
+        };
+        for schema in select::<String>(conn, "SELECT schema_name FROM information_schema.schemata").await? {
+            state.schemas.entry(state.schema_key(&schema)).or_default();
+        }
+        let tables = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type NOT LIKE '%VIEW'";
+        for (schema, table) in select::<(String, String)>(conn, tables).await? {
+            if !is_reserved_table(&table) {
+                state.schemas.entry(state.schema_key(&schema)).or_default().insert(table);
+            }
+        }
+        Ok(state)
+    }
+
+    pub fn has_schema(&self, schema: &str) -> bool {
+        self.schemas.contains_key(&self.schema_key(schema))
+    }
+
+    pub fn holds_tables(&self, schema: &str) -> bool {
+        self.tables(schema).next().is_some()
+    }
+
+    pub fn tables(&self, schema: &str) -> impl Iterator<Item = &str> + use<'_> {
+        self.schemas.get(&self.schema_key(schema)).into_iter().flatten().map(String::as_str)
+    }
+
+    /// Those of `shards` whose schema is not on this server.
+    pub fn missing_shards(&self, database: &Database, shards: &ShardList) -> ShardList {
+        shards.iter().filter(|&shard| !self.has_schema(database.schema(shard))).collect()
+    }
+
+    fn schema_key(&self, schema: &str) -> String {
+        if self.ignores_case { schema.to_lowercase() } else { schema.to_owned() }
+    }
+}
+
+/// The state of each group whose primary answered.
+#[derive(Debug, Default)]
+pub struct Survey {
+    pub groups: BTreeMap<String, GroupState>,
+}
+
+impl Survey {
+    /// The records with the highest version. They differ only if servers of two clusters are mixed.
+    pub fn newest_records(&self) -> impl Iterator<Item = &Record> {
+        let newest = self.records().map(|record| record.version).max();
+        self.records().filter(move |record| Some(record.version) == newest)
+    }
+
+    /// Every layout by which rows may have been stored. After an interrupted apply, running proxies still use
+    /// the one before the newest. An older record on a group that it gives no shard is only a leftover.
+    pub fn layouts_in_force(&self) -> Vec<&Layout> {
+        let holds_shards = |record: &&Record| {
+            record.layout.databases.values().any(|database| database.placement().contains_key(record.group.as_str()))
+        };
+        let mut layouts = Vec::new();
+        for record in self.newest_records().chain(self.records().filter(holds_shards)) {
+            if !layouts.contains(&&record.layout) {
+                layouts.push(&record.layout);
+            }
+        }
+        layouts
+    }
+
+    /// The tables that exist where `database` puts its shards, each with the shards that have it.
+    pub fn tables(&self, database: &Database) -> BTreeMap<&str, ShardList> {
+        let mut tables = BTreeMap::<_, ShardList>::new();
+        for shard in 0..database.shards() {
+            let Some(state) = self.groups.get(database.group(shard)) else { continue };
+            for table in state.tables(database.schema(shard)) {
+                tables.entry(table).or_default().insert(shard);
+            }
+        }
+        tables
+    }
+
+    /// The shards of `database` that hold any table.
+    pub fn occupied_shards(&self, database: &Database) -> ShardList {
+        self.tables(database).values().flat_map(ShardList::iter).collect()
+    }
+
+    fn records(&self) -> impl Iterator<Item = &Record> {
+        self.groups.values().filter_map(|state| state.record.as_ref())
+    }
+}
