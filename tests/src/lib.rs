@@ -3,6 +3,7 @@
 //! It panics, with the reason, wherever a test could not go on. Set `RHUMB_MYSQLD` to choose the server program.
 
 mod cluster;
+pub mod differential;
 mod program;
 mod shared;
 

@@ -1,0 +1,172 @@
+//! Runs one statement, and says how two of its outcomes differ.
+
+use std::fmt;
+use std::time::Duration;
+
+use mysql_async::consts::{ColumnFlags, ColumnType};
+use mysql_async::prelude::{Protocol, Queryable};
+use mysql_async::{Column, Conn, QueryResult, Row, ServerError};
+
+use super::case::Statement;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+const BINARY_CHARSET: u16 = 63;
+const NOT_PREPARABLE: u16 = 1295;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Form {
+    Text,
+    Prepared,
+}
+
+/// What a client sees of one statement.
+#[derive(Debug)]
+pub(super) enum Outcome {
+    Answered(Vec<Answer>),
+    Failed(ServerError),
+    /// The connection broke, hung or did not keep to the protocol.
+    Lost(String),
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Answer {
+    Done { affected: u64, insert_id: Option<u64> },
+    Rows { columns: Vec<String>, rows: Vec<String> },
+}
+
+impl Outcome {
+    pub async fn of(statement: &Statement, form: Form, connection: &mut Conn) -> Self {
+        let Statement { text, prepared, parameters, is_ordered, .. } = statement;
+        let answers = async {
+            match form {
+                Form::Text => read_answers(connection.query_iter(text.as_str()).await?, *is_ordered).await,
+                Form::Prepared => {
+                    read_answers(connection.exec_iter(prepared.as_str(), parameters.clone()).await?, *is_ordered).await
+                }
+            }
+        };
+        match tokio::time::timeout(PATIENCE, answers).await {
+            Ok(Ok(answers)) => Self::Answered(answers),
+            Ok(Err(mysql_async::Error::Server(error))) => Self::Failed(error),
+            Ok(Err(error)) => Self::Lost(error.to_string()),
+            Err(_) => Self::Lost(format!("no answer in {} s", PATIENCE.as_secs())),
+        }
+    }
+
+    /// Whether a server said that statements of this kind, such as USE, exist only in text form.
+    pub fn is_not_preparable(&self) -> bool {
+        matches!(self, Self::Failed(error) if error.code == NOT_PREPARABLE)
+    }
+
+    pub fn difference_from(&self, expected: &Self) -> Option<String> {
+        match (self, expected) {
+            (Self::Failed(got), Self::Failed(expected))
+                if (got.code, &got.state) == (expected.code, &expected.state) =>
+            {
+                None
+            }
+            (Self::Answered(got), Self::Answered(expected)) if got.len() == expected.len() => {
+                got.iter().zip(expected).find_map(|(got, expected)| got.difference_from(expected))
+            }
+            _ => Some(contrast(self, expected)),
+        }
+    }
+}
+
+impl Answer {
+    fn difference_from(&self, expected: &Self) -> Option<String> {
+        match (self, expected) {
+            (Self::Rows { columns, rows }, Self::Rows { columns: expected_columns, rows: expected_rows }) => {
+                first_difference("column", columns, expected_columns)
+                    .or_else(|| first_difference("row", rows, expected_rows))
+            }
+            _ => (self != expected).then(|| contrast(self, expected)),
+        }
+    }
+}
+
+/// Where two lists of what `noun` names first differ.
+pub(super) fn first_difference(noun: &str, got: &[String], expected: &[String]) -> Option<String> {
+    let at = (0..got.len().max(expected.len())).find(|&at| got.get(at) != expected.get(at))?;
+    let item = |items: &[String]| items.get(at).map_or("nothing".into(), |item| format!("{item:.400}"));
+    let counts = format!("{} {noun}s, expected {}", got.len(), expected.len());
+    Some(format!("{noun} {} differs ({counts})\n{}", at + 1, contrast(item(got), item(expected))))
+}
+
+fn contrast(got: impl fmt::Display, expected: impl fmt::Display) -> String {
+    format!("got      {got}\nexpected {expected}")
+}
+
+async fn read_answers<P: Protocol>(
+    mut result: QueryResult<'_, '_, P>,
+    is_ordered: bool,
+) -> mysql_async::Result<Vec<Answer>> {
+    let mut answers = Vec::new();
+    while let Some(columns) = result.columns() {
+        let done = Answer::Done { affected: result.affected_rows(), insert_id: result.last_insert_id() };
+        let mut rows = result.map(describe_row).await?;
+        if !is_ordered {
+            rows.sort_unstable();
+        }
+        let columns: Vec<_> = columns.iter().map(describe_column).collect();
+        answers.push(if columns.is_empty() { done } else { Answer::Rows { columns, rows } });
+    }
+    // The error of a later statement in a batch comes out here.
+    result.drop_result().await?;
+    Ok(answers)
+}
+
+/// In text form the values are the bytes on the wire, so 2.50 differs from 2.5.
+fn describe_row(row: Row) -> String {
+    row.unwrap().iter().map(|value| value.as_sql(false)).collect::<Vec<_>>().join(", ")
+}
+
+/// All of a column that decides which value a driver hands to the application. One server gives the same string
+/// several types and scales, by whether its plan uses a temporary table, so strings are only text or bytes.
+fn describe_column(column: &Column) -> String {
+    use ColumnType::*;
+    let (kind, flags) = (column.column_type(), column.flags());
+    let name = format!("{kind:?}").replace("MYSQL_TYPE_", "");
+    let mut description = match kind {
+        MYSQL_TYPE_STRING
+        | MYSQL_TYPE_VAR_STRING
+        | MYSQL_TYPE_VARCHAR
+        | MYSQL_TYPE_TINY_BLOB
+        | MYSQL_TYPE_BLOB
+        | MYSQL_TYPE_MEDIUM_BLOB
+        | MYSQL_TYPE_LONG_BLOB => if column.character_set() == BINARY_CHARSET { "bytes" } else { "text" }.to_owned(),
+        MYSQL_TYPE_JSON | MYSQL_TYPE_NULL | MYSQL_TYPE_DATE => name,
+        // Drivers read TINYINT(1) and BIT(1) as booleans.
+        MYSQL_TYPE_TINY | MYSQL_TYPE_BIT if column.column_length() == 1 => format!("{name}(1)"),
+        _ => format!("{name} scale {}", column.decimals()),
+    };
+    for (flag, word) in [(ColumnFlags::UNSIGNED_FLAG, " unsigned"), (ColumnFlags::ZEROFILL_FLAG, " zerofill")] {
+        if kind.is_numeric_type() && flags.contains(flag) {
+            description += word;
+        }
+    }
+    format!("`{}` {description}", column.name_str())
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Answered(answers) => {
+                f.write_str(&answers.iter().map(Answer::to_string).collect::<Vec<_>>().join(", then "))
+            }
+            Self::Failed(error) => write!(f, "error {} ({}): {}", error.code, error.state, error.message),
+            Self::Lost(reason) => write!(f, "a lost connection: {reason}"),
+        }
+    }
+}
+
+impl fmt::Display for Answer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Done { affected, insert_id } => {
+                write!(f, "OK with {affected} rows affected and insert id {}", insert_id.unwrap_or(0))
+            }
+            Self::Rows { columns, rows } => write!(f, "{} rows of {:.200}", rows.len(), columns.join(", ")),
+        }
+    }
+}
