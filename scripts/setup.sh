@@ -1,0 +1,81 @@
+# shellcheck shell=sh
+# Installs what the other scripts need and lack. They source this file from the repository's root.
+
+# Servers are often off an ordinary user's PATH, and rustup's folder is until the next login.
+PATH="$PATH:/usr/sbin:/usr/libexec:/opt/homebrew/bin:/usr/local/bin:/home/linuxbrew/.linuxbrew/bin"
+PATH="$PATH:/opt/homebrew/opt/mysql@8.4/bin:/usr/local/opt/mysql@8.4/bin:${CARGO_HOME:-$HOME/.cargo}/bin"
+export PATH
+
+say() {
+    printf '%s\n' "$*" >&2
+}
+
+fail() {
+    say "error: $*"
+    exit 1
+}
+
+have() {
+    command -v "$1" >/dev/null 2>&1
+}
+
+as_root() {
+    if [ "$(id -u)" -eq 0 ]; then
+        "$@"
+    elif have sudo; then
+        sudo "$@"
+    else
+        fail "there is no sudo here. Run this as root, then try again: $*"
+    fi
+}
+
+apt_install() {
+    if [ -z "${apt_lists_are_fresh:-}" ]; then
+        # One unreachable source fails the update, though the lists that matter may be fine.
+        as_root apt-get update -qq || say "apt-get update failed; trying the package lists at hand."
+        apt_lists_are_fresh=yes
+    fi
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-remove --no-install-recommends "$@" >&2
+}
+
+# install_packages WHAT APT_PACKAGES BREW_FORMULA
+install_packages() {
+    if have apt-get; then
+        say "$1 is not installed. Installing it with apt: $2"
+        # shellcheck disable=SC2086 # a list of words
+        apt_install $2
+    elif have brew && [ -n "$3" ]; then
+        say "$1 is not installed. Installing it with Homebrew: $3"
+        brew install "$3" >&2
+    else
+        fail "$1 is not installed. Install it with your package manager, then try again."
+    fi
+}
+
+# need PROGRAM APT_PACKAGES [BREW_FORMULA]
+need() {
+    have "$1" || install_packages "$1" "$2" "${3:-}"
+}
+
+need_rust() {
+    have cargo || fail "Rust is not installed. Get it from https://rustup.rs, then try again."
+    need cc "gcc libc6-dev"
+}
+
+# The core packages hold the programs alone: no system service and no data folder.
+need_mariadb() {
+    have mariadbd || install_packages MariaDB "mariadb-server-core mariadb-client-core" mariadb
+}
+
+need_server() {
+    [ -n "${RHUMB_MYSQLD:-}" ] || have mysqld || need_mariadb
+}
+
+# Either client will do, and installing one over the other's package would remove that.
+need_client() {
+    have mysql || need mariadb mariadb-client-core mariadb
+}
+
+need_sysbench() {
+    need sysbench sysbench sysbench
+}
