@@ -12,10 +12,15 @@ pub fn nearest_name<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -
     let typed = typed.to_lowercase();
     known
         .into_iter()
-        .map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name))
-        .filter(|(likeness, _)| *likeness > 0.8)
+        .filter_map(|name| Some((likeness(&typed, &name.to_lowercase())?, name)))
         .max_by(|left, right| left.0.total_cmp(&right.0))
         .map(|(_, name)| name)
+}
+
+fn likeness(typed: &str, name: &str) -> Option<f64> {
+    let likeness = strsim::jaro_winkler(typed, name);
+    // That measure misses two swapped letters in a short word.
+    (likeness > 0.8 || (name.len() > 2 && strsim::osa_distance(typed, name) == 1)).then_some(likeness)
 }
 
 /// Whether the name is kept for Rhumb's own tables.

@@ -25,7 +25,7 @@ pub fn rules(file_name: &str, text: &str, environment: Environment) -> Result<Ru
         // Only the first: what a parser finds after a syntax error is mostly its echo.
         Err(error) => {
             let fault = format!("not valid TOML: {}", error.message());
-            let mend = "Write each key once, as key = value, with text in straight double quotes";
+            let mend = "Write each key once, as key = value, with plain spaces and text in straight double quotes";
             source.note(error.span().map_or(0, |span| span.start), Problem::new(fault, mend));
             source.finish(None)
         }
