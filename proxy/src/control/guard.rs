@@ -24,16 +24,7 @@ pub fn refusals(layout: &Layout, survey: &Survey) -> Vec<Finding> {
     // Likewise, tables cannot be judged while their shards are sought in the wrong places.
     if refusals.is_empty() {
         for (name, database) in &layout.databases {
-            let applied: Vec<_> = applied_layouts.iter().filter_map(|applied| applied.databases.get(name)).collect();
-            let mut misplaced = misplaced_schemas(name, database, survey);
-            if applied.iter().all(|applied| applied.shards() != database.shards()) {
-                misplaced.extend(uncounted_shard(name, database, layout, survey));
-            }
-            refusals.extend(if misplaced.is_empty() {
-                unsafe_rules(name, &applied, database, survey)
-            } else {
-                misplaced
-            });
+            refusals.extend(misfits(name, database, layout, &applied_layouts, survey));
         }
     }
     let mut distinct = Vec::new();
@@ -120,6 +111,18 @@ fn stranded_shards(name: &str, applied: &Database, edited: Option<&Database>, su
             format!("Keep placement = {{ {} }}: apply does not move rows.", placement.join(", ")),
         )
     })
+}
+
+/// Where the tables that exist do not fit the `edited` database of `layout`.
+fn misfits(name: &str, edited: &Database, layout: &Layout, applied: &[&Layout], survey: &Survey) -> Vec<Finding> {
+    // Under another shard count the tables are adopted anew, whatever their rules were.
+    let applied = applied.iter().filter_map(|applied| applied.databases.get(name));
+    let applied: Vec<_> = applied.filter(|applied| applied.shards() == edited.shards()).collect();
+    let mut misplaced = misplaced_schemas(name, edited, survey);
+    if applied.is_empty() {
+        misplaced.extend(uncounted_shard(name, edited, layout, survey));
+    }
+    if misplaced.is_empty() { unsafe_rules(name, &applied, edited, survey) } else { misplaced }
 }
 
 /// Shards whose schema holds tables on a group other than the placed one.
