@@ -1,1 +1,0 @@
-//! Rhumb's load tests beside their baselines.

@@ -1,0 +1,80 @@
+//! Rhumb's load tests beside their baselines. Tables go to standard output as Markdown, and progress to standard error.
+
+mod cross_shard;
+mod haproxy;
+mod orders;
+mod point_select;
+mod process;
+mod query;
+mod scan;
+mod slow_client;
+mod sysbench;
+mod table;
+mod timing;
+
+use clap::{Parser, ValueEnum};
+use miette::Result;
+use rhumb_tests::{Cluster, ClusterBuilder, Program};
+
+/// Runs Rhumb's benchmarks beside their baselines, on servers of its own
+#[derive(Parser)]
+#[command(name = "scripts/bench")]
+struct Settings {
+    /// The benchmarks to run [default: all]
+    names: Vec<Benchmark>,
+    /// How often each contender is measured, in turn with the others. Tables show medians
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// Table sizes, separated by commas [default: each benchmark's own]
+    #[arg(long, value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..))]
+    rows: Vec<u32>,
+    #[command(flatten, next_help_heading = "point-select")]
+    point_select: point_select::Settings,
+    #[command(flatten, next_help_heading = "slow-client")]
+    slow_client: slow_client::Settings,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Benchmark {
+    /// CPU per query and throughput, beside HAProxy and a direct connection
+    PointSelect,
+    /// The proxy's memory while a huge result goes to a slow reader
+    SlowClient,
+    /// Reads over all shards, beside one hand-written UNION ALL a server
+    CrossShard,
+    /// The SDK's stream and `rhumb scan`, beside the bare driver
+    Scan,
+}
+
+impl Settings {
+    fn sizes(&self, default: &[u32]) -> Vec<u32> {
+        if self.rows.is_empty() { default.to_vec() } else { self.rows.clone() }
+    }
+}
+
+/// A cluster whose data fits in memory, so that no benchmark measures the disk.
+fn cluster(tables: &str) -> ClusterBuilder {
+    Cluster::builder(tables).program(proxy_program()).server_option("--innodb-buffer-pool-size=1G")
+}
+
+fn proxy_program() -> Program {
+    Program::built_as("rhumb-under-load")
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let settings = Settings::parse();
+    if cfg!(debug_assertions) {
+        eprintln!("This is a debug build: its figures mean nothing.");
+    }
+    let names = if settings.names.is_empty() { Benchmark::value_variants() } else { &settings.names };
+    for name in names {
+        match name {
+            Benchmark::PointSelect => point_select::run(&settings).await?,
+            Benchmark::SlowClient => slow_client::run(&settings.slow_client).await?,
+            Benchmark::CrossShard => cross_shard::run(&settings).await?,
+            Benchmark::Scan => scan::run(&settings).await?,
+        }
+    }
+    Ok(())
+}
