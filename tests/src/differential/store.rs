@@ -135,7 +135,8 @@ fn empty_contents() -> Contents {
 
 /// An expression for a whole row as one string, which a UNION cannot convert.
 fn row_as_text(table: &Table) -> String {
-    let values: Vec<_> = table.columns.iter().map(|(name, _)| format!("QUOTE(CAST({name} AS BINARY))")).collect();
+    let value = |(name, _): &(&str, &str)| format!("IFNULL(CONCAT('[', CAST({name} AS BINARY), ']'), 'NULL')");
+    let values: Vec<_> = table.columns.iter().map(value).collect();
     format!("CONCAT_WS(', ', {})", values.join(", "))
 }
 
