@@ -86,6 +86,7 @@ impl Program {
     pub async fn initialise(&self, folder: &Path) -> Result<()> {
         let mut options = self.base_options(folder);
         let installer = match self.flavour {
+            // Given --user, this script would change the owner of the system's PAM plugin. It runs as root without.
             Flavour::MariaDb => {
                 options.extend(["--skip-test-db", "--skip-name-resolve"].map(String::from));
                 let beside: Vec<_> = self.path.ancestors().skip(1).take(2).map(Path::to_owned).collect();
@@ -93,7 +94,7 @@ impl Program {
                 locate("mariadb-install-db", &near)?
             }
             Flavour::MySql => {
-                options.push("--initialize-insecure".into());
+                options.extend(root_option().into_iter().chain(["--initialize-insecure".into()]));
                 self.path.clone()
             }
         };
@@ -107,6 +108,7 @@ impl Program {
 
     pub fn serving_options(&self, folder: &Path, port: u16) -> Vec<String> {
         let mut options = self.base_options(folder);
+        options.extend(root_option());
         options.extend(SERVING_OPTIONS.iter().chain(self.flavour.serving_options()).map(|&option| option.into()));
         // The socket's path is relative to the data folder, since a full one may pass the limit of about 100 bytes.
         options.extend([format!("--port={port}"), format!("--server-id={port}"), "--socket=socket".into()]);
@@ -118,12 +120,14 @@ impl Program {
         // A server accepts --no-defaults only as its first option.
         let mut options =
             vec!["--no-defaults".into(), format!("--datadir={folder}/data"), format!("--tmpdir={folder}")];
-        if rustix::process::geteuid().is_root() {
-            options.push("--user=root".into());
-        }
         options.extend(STORAGE_OPTIONS.iter().chain(self.flavour.storage_options()).map(|&option| option.into()));
         options
     }
+}
+
+/// A server refuses to run as root unless told to.
+fn root_option() -> Option<String> {
+    rustix::process::geteuid().is_root().then(|| "--user=root".into())
 }
 
 fn locate(name: &'static str, first: &[PathBuf]) -> Result<PathBuf> {
