@@ -5,6 +5,7 @@ mod check;
 mod locate;
 mod output;
 mod plan;
+mod scan;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -27,6 +28,7 @@ enum Command {
     Plan(plan::Args),
     Apply(apply::Args),
     Locate(locate::Args),
+    Scan(scan::Args),
 }
 
 fn run(cli: Cli) -> miette::Result<()> {
@@ -35,6 +37,7 @@ fn run(cli: Cli) -> miette::Result<()> {
         Command::Plan(args) => plan::run(args),
         Command::Apply(args) => apply::run(args),
         Command::Locate(args) => locate::run(args),
+        Command::Scan(args) => scan::run(args),
     }
 }
 

@@ -1,0 +1,154 @@
+//! `rhumb scan`
+
+mod cell;
+mod format;
+
+use std::io::{self, Write};
+
+use miette::{Context, IntoDiagnostic, bail};
+use mysql_async::Row;
+use rhumb_rules::ShardList;
+use rhumb_sdk::{Client, Scan};
+
+use format::{Encoder, Format};
+
+const OUTPUT_BUFFER_BYTES: usize = 64 * 1024;
+
+/// Print a table's rows, shard by shard in primary-key order
+#[derive(clap::Args)]
+pub struct Args {
+    /// The proxy and database, as in mysql://app:app@127.0.0.1:3307/shop, or .../shop:17 for one shard
+    url: String,
+    /// The table's logical name
+    table: String,
+    /// Only these shards, as in 17 or "0-31, 96" [default: all that hold the table's rows]
+    #[arg(long, value_name = "LIST")]
+    shards: Option<String>,
+    /// Only the rows that meet this condition
+    #[arg(long = "where", value_name = "SQL", allow_hyphen_values = true)]
+    condition: Option<String>,
+    /// Only these columns, in this order
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    columns: Option<Vec<String>>,
+    /// How to write the rows
+    #[arg(long, value_enum, default_value_t = Format::Jsonl)]
+    format: Format,
+    /// In CSV, do not put ' before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    verbatim: bool,
+    /// Read from replicas
+    #[arg(long)]
+    replica: bool,
+}
+
+pub fn run(args: Args) -> miette::Result<()> {
+    // The SDK reads ahead on the one worker, while this thread encodes rows and waits for whoever takes them.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().into_diagnostic()?;
+    let mut output = Output::default();
+    let outcome = runtime.block_on(print_table(&args, &mut output));
+    runtime.shutdown_background();
+    // The rows before an error are still printed.
+    outcome.and(output.flush())
+}
+
+async fn print_table(args: &Args, output: &mut Output) -> miette::Result<()> {
+    let client = Client::new(&args.url).into_diagnostic()?;
+    let scan = args.scan();
+    let mut encoder = Encoder::new(args.format, !args.verbatim);
+    for shard in chosen_shards(&client, args).await?.iter() {
+        let printed = print_shard(&client, shard, &scan, &mut encoder, output).await;
+        printed.wrap_err_with(|| format!("cannot scan `{}` on shard {shard}", args.table))?;
+        if output.is_closed {
+            break;
+        }
+    }
+    Ok(())
+}
+
+async fn chosen_shards(client: &Client, args: &Args) -> miette::Result<ShardList> {
+    match (&args.shards, client.pinned_shard()) {
+        (None, Some(pinned)) => Ok(ShardList::from_iter([pinned])),
+        (None, None) => {
+            Ok(client.shards_of(&args.table).await.into_diagnostic()?.iter().map(|shard| shard.number).collect())
+        }
+        (Some(text), pinned) => {
+            let count = client.shards().await.into_diagnostic()?.len().try_into().into_diagnostic()?;
+            let list = parse_shards(text, count)?;
+            if let Some(pinned) = pinned
+                && let Some(wanted) = list.iter().find(|&shard| shard != pinned)
+            {
+                return Err(rhumb_sdk::Error::OtherShard { pinned, wanted }).into_diagnostic();
+            }
+            Ok(list)
+        }
+    }
+}
+
+fn parse_shards(text: &str, count: u32) -> miette::Result<ShardList> {
+    let ranges = text.split(',').map(|range| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        match (first.trim().parse::<u32>(), last.trim().parse::<u32>()) {
+            (Ok(first), Ok(last)) if first <= last && last < count => Ok(first..=last),
+            _ => bail!(
+                help = format!("Write a list such as \"0-31, 96\". The last shard is {}.", count.saturating_sub(1)),
+                "`{}` in --shards is not a shard or a range of shards",
+                range.trim()
+            ),
+        }
+    });
+    Ok(ranges.collect::<miette::Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+async fn print_shard(
+    client: &Client,
+    shard: u32,
+    scan: &Scan,
+    encoder: &mut Encoder,
+    output: &mut Output,
+) -> miette::Result<()> {
+    let mut rows = client.scan::<Row>(shard, scan).await.into_diagnostic()?;
+    encoder.begin_shard(rows.columns(), &mut output.buffer)?;
+    while !output.is_closed
+        && let Some(row) = rows.try_next().await.into_diagnostic()?
+    {
+        encoder.write_row(&row, &mut output.buffer)?;
+        if output.buffer.len() >= OUTPUT_BUFFER_BYTES {
+            output.flush()?;
+        }
+    }
+    output.flush()
+}
+
+impl Args {
+    fn scan(&self) -> Scan {
+        let mut scan = Scan::table(&self.table);
+        if let Some(columns) = &self.columns {
+            scan = scan.columns(columns.iter().map(|name| name.trim()));
+        }
+        if let Some(condition) = &self.condition {
+            scan = scan.filter(condition, ());
+        }
+        if self.replica { scan.replica() } else { scan }
+    }
+}
+
+/// Standard output, written in large pieces that end with a line.
+#[derive(Default)]
+struct Output {
+    buffer: Vec<u8>,
+    /// The reader has gone, as `head` does. That ends the scan and is no error.
+    is_closed: bool,
+}
+
+impl Output {
+    fn flush(&mut self) -> miette::Result<()> {
+        let written = io::stdout().write_all(&self.buffer);
+        self.buffer.clear();
+        match written {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.is_closed = true,
+            other => other.into_diagnostic().wrap_err("cannot write to standard output")?,
+        }
+        Ok(())
+    }
+}
