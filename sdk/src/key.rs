@@ -39,6 +39,7 @@ pub(crate) enum Side {
 pub(crate) struct KeyPart {
     column: String,
     descending: bool,
+    is_text: bool,
     kind: Kind,
     paging: Paging,
 }
@@ -67,6 +68,12 @@ impl Key {
 
     pub(crate) fn needs_utc(&self) -> bool {
         self.parts.iter().any(|part| part.kind == Kind::Timestamp)
+    }
+
+    /// Whether a filter such as `tenant = 'a'` could make MariaDB sort all of that tenant's rows for every page.
+    /// It drops the fixed column from the index's order, but keeps it in `ORDER BY` if the collations differ.
+    pub(crate) fn has_leading_text(&self) -> bool {
+        self.parts.iter().rev().skip(1).any(|part| part.is_text)
     }
 
     /// The `ORDER BY` list for the rows after `position`.
@@ -126,7 +133,7 @@ impl KeyPart {
             _ if index.is_prefix => Paging::Fence,
             _ => Paging::Seek,
         };
-        Self { column: column.name.clone(), descending: index.descending, kind, paging }
+        Self { column: column.name.clone(), descending: index.descending, is_text: collation.is_some(), kind, paging }
     }
 
     /// What to select to learn a row's value.

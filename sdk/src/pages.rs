@@ -59,7 +59,12 @@ impl Pages {
     pub(crate) fn page(&self, start: Option<&[Value]>, fence: Option<&[Value]>, limit: Option<u32>) -> Sql {
         let after = start.map(|start| self.key.condition(Side::After, start));
         let up_to = fence.map(|fence| self.key.condition(Side::UpToAndIncluding, fence));
-        self.select(&self.selected, after.into_iter().chain(up_to).chain(self.filters.iter().cloned()))
+        // The optimizer does not look inside `IS TRUE`. It may on the first page, to skip to the first match.
+        let hides_filters = start.is_some() && self.key.has_leading_text();
+        let filters = self.filters.iter().cloned().map(|filter| {
+            if hides_filters { Sql::new("(", []).then(filter).then(Sql::new(") IS TRUE", [])) } else { filter }
+        });
+        self.select(&self.selected, after.into_iter().chain(up_to).chain(filters))
             .then(Sql::new(format!(" ORDER BY {}", self.key.order(start)), []))
             .then(limit.map(|rows| Sql::new(" LIMIT ?", [rows.into()])).unwrap_or_default())
     }
