@@ -1,0 +1,66 @@
+//! What a client asks for.
+
+use mysql_common::constants::Command::*;
+
+use crate::{Malformed, Reader};
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Command<'a> {
+    Quit,
+    InitDb(&'a [u8]),
+    Query(&'a [u8]),
+    Ping,
+    Prepare(&'a [u8]),
+    /// `arguments` is for [`crate::Bindings::read`], which needs the statement's parameter count.
+    Execute {
+        statement: u32,
+        arguments: &'a [u8],
+    },
+    LongData {
+        statement: u32,
+        parameter: u16,
+        data: &'a [u8],
+    },
+    CloseStatement(u32),
+    ResetStatement(u32),
+    SetOption {
+        multi_statements: bool,
+    },
+    ResetConnection,
+    Unknown(u8),
+}
+
+impl<'a> Command<'a> {
+    pub const QUIT: u8 = COM_QUIT as u8;
+    pub const INIT_DB: u8 = COM_INIT_DB as u8;
+    pub const QUERY: u8 = COM_QUERY as u8;
+    pub const PING: u8 = COM_PING as u8;
+    pub const PREPARE: u8 = COM_STMT_PREPARE as u8;
+    pub const EXECUTE: u8 = COM_STMT_EXECUTE as u8;
+    pub const LONG_DATA: u8 = COM_STMT_SEND_LONG_DATA as u8;
+    pub const CLOSE_STATEMENT: u8 = COM_STMT_CLOSE as u8;
+    pub const RESET_STATEMENT: u8 = COM_STMT_RESET as u8;
+    pub const SET_OPTION: u8 = COM_SET_OPTION as u8;
+    pub const RESET_CONNECTION: u8 = COM_RESET_CONNECTION as u8;
+
+    #[inline]
+    pub fn read(payload: &'a [u8]) -> Result<Self, Malformed> {
+        let mut reader = Reader::new(payload);
+        Ok(match reader.u8()? {
+            Self::QUERY => Self::Query(reader.rest()),
+            Self::EXECUTE => Self::Execute { statement: reader.u32()?, arguments: reader.rest() },
+            Self::QUIT => Self::Quit,
+            Self::INIT_DB => Self::InitDb(reader.rest()),
+            Self::PING => Self::Ping,
+            Self::PREPARE => Self::Prepare(reader.rest()),
+            Self::LONG_DATA => {
+                Self::LongData { statement: reader.u32()?, parameter: reader.u16()?, data: reader.rest() }
+            }
+            Self::CLOSE_STATEMENT => Self::CloseStatement(reader.u32()?),
+            Self::RESET_STATEMENT => Self::ResetStatement(reader.u32()?),
+            Self::SET_OPTION => Self::SetOption { multi_statements: reader.u16()? == 0 },
+            Self::RESET_CONNECTION => Self::ResetConnection,
+            code => Self::Unknown(code),
+        })
+    }
+}
