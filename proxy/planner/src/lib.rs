@@ -1,1 +1,28 @@
-//! Turns SQL, rules and a catalog into a plan.
+//! SQL, rules and a catalog in; a plan out. No I/O.
+//!
+//! `text` lexes every statement. On a plan-cache miss, `syntax` finds its shape, `analysis` resolves names and works
+//! out which rows matter, and `build` writes the plan. `routing` then turns each execution's values into shards.
+
+mod analysis;
+mod build;
+mod catalog;
+mod explain;
+mod plan;
+pub mod refusal;
+mod routing;
+mod syntax;
+mod text;
+
+pub use build::{Context, plan};
+pub use catalog::{Catalog, Column, ColumnType, Filled, Table};
+pub use explain::{Step, explain, shard_ranges};
+pub use plan::*;
+pub use routing::Shards;
+pub use text::{
+    Dialect, Flavor, Hints, Lexed, Outgoing, Role, SessionValues, Statement, Target, Template, quote_name, quote_string,
+};
+
+/// Runs one level of a recursion whose depth the statement chooses.
+fn with_stack<R>(level: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(128 << 10, 1 << 20, level)
+}

@@ -1,0 +1,133 @@
+//! Resolves a statement's names, and works out which rows of each table matter to it.
+
+mod block;
+mod filter;
+mod from;
+mod graph;
+mod query;
+mod scope;
+mod tree;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub(crate) use graph::{Graph, NodeId};
+use rhumb_wire::SqlError;
+pub(crate) use tree::*;
+
+use crate::catalog::Catalog;
+use crate::plan::{Need, TableNeed};
+use crate::syntax::{Syntax, TableName};
+use crate::text::{Edit, Piece, Span};
+use crate::{Context, refusal};
+
+/// One statement's analysis in progress, and then its result.
+pub(crate) struct Analysis<'s, 'a> {
+    pub syntax: &'s Syntax<'a>,
+    context: &'s Context<'s>,
+    /// The database of the tables named so far.
+    pub catalog: Option<Arc<Catalog>>,
+    pub graph: Graph,
+    pub sources: Vec<Source>,
+    /// What must change in the statement on any shard.
+    pub edits: Vec<Edit>,
+    /// Select items without an alias, with the longest name that each may have.
+    pub unnamed_items: Vec<(Span, usize)>,
+    /// Literals that the plan depends on.
+    pub fixed: BTreeSet<usize>,
+    /// An aggregate belongs to a query further out, so no query's grouping is what it seems.
+    pub has_outer_aggregate: bool,
+    scopes: Vec<scope::Scope>,
+    ctes: Vec<query::CteInScope>,
+    /// The SELECT keywords that have been read.
+    selects: BTreeSet<usize>,
+    /// One more than the lowest node that the query being read refers to, or 0 if that is unknown.
+    lowest_node: NodeId,
+    depth: usize,
+    tokens_read: usize,
+}
+
+impl<'s, 'a> Analysis<'s, 'a> {
+    pub fn new(syntax: &'s Syntax<'a>, context: &'s Context<'s>) -> Self {
+        Self {
+            syntax,
+            context,
+            catalog: None,
+            graph: Graph::default(),
+            sources: Vec::new(),
+            edits: Vec::new(),
+            unnamed_items: Vec::new(),
+            fixed: BTreeSet::new(),
+            has_outer_aggregate: false,
+            scopes: Vec::new(),
+            ctes: Vec::new(),
+            selects: BTreeSet::new(),
+            lowest_node: NodeId::MAX,
+            depth: 0,
+            tokens_read: 0,
+        }
+    }
+
+    /// The database that the token at `at` names, or else the session's.
+    pub fn database(&mut self, at: Option<usize>) -> Result<Arc<Catalog>, SqlError> {
+        let catalog = match at {
+            Some(at) => self.context.database(&self.syntax.name(at))?,
+            None => self.context.current.ok_or_else(refusal::no_database)?,
+        };
+        if !Arc::ptr_eq(self.catalog.get_or_insert_with(|| catalog.clone()), catalog) {
+            return Err(refusal::because("the statement spans two databases", "ask each of them separately"));
+        }
+        Ok(catalog.clone())
+    }
+
+    /// Has the name sent with the shard's schema, and returns its database.
+    pub fn qualify(&mut self, name: TableName) -> Result<Arc<Catalog>, SqlError> {
+        let (catalog, table) = (self.database(name.database())?, self.syntax.name(name.table()));
+        if rhumb_rules::is_reserved_table(&table) {
+            return Err(refusal::because(format!("the name {table} is reserved for Rhumb"), "choose another"));
+        }
+        if catalog.strays.contains(&catalog.fold(&table)) {
+            return Err(refusal::because(
+                format!("table {table} has no rule, yet exists beyond shard 0"),
+                "give it a key or broadcast = true in the rules, and run rhumb apply",
+            ));
+        }
+        let with = [" ".into(), Piece::Schema, ".".into(), Piece::Tokens(Span::one(name.table()))].into();
+        self.edits.push(Edit { span: name.0, with });
+        Ok(catalog)
+    }
+
+    /// Has the database at the start of `db.table.column` sent as the shard's schema.
+    pub fn qualify_column(&mut self, name: Span) -> Result<(), SqlError> {
+        if name.len() > 3 {
+            self.database(Some(name.start))?;
+            self.edits.push(Edit { span: Span::one(name.start), with: [" ".into(), Piece::Schema].into() });
+        }
+        Ok(())
+    }
+
+    /// A query that the analysis passed over could name any table, so there must be none.
+    pub fn check_all_read(&self) -> Result<(), SqlError> {
+        let is_unread = |&at: &usize| self.syntax.is(at, "SELECT") && !self.selects.contains(&at);
+        self.syntax.all().range().find(is_unread).map_or(Ok(()), |at| Err(self.syntax.fault(at)))
+    }
+
+    /// Where the rows that matter of one source are.
+    pub fn need(&self, source: SourceId) -> Option<TableNeed> {
+        let table = self.sources[source].table()?;
+        let need = match &table.placement {
+            Placement::Sharded { rule, key } => Need::Keys(rule.clone(), self.keys(*key)),
+            Placement::Broadcast => Need::AnyCopy,
+            Placement::FirstShard => Need::FirstShard,
+        };
+        Some(TableNeed { table: table.name.clone(), need })
+    }
+
+    pub fn keys(&self, node: NodeId) -> crate::routing::Keys {
+        if self.has_outer_aggregate { crate::routing::Keys::All(Vec::new()) } else { self.graph.keys(node) }
+    }
+
+    pub fn needs(&self, sources: std::ops::Range<SourceId>) -> Vec<TableNeed> {
+        sources.filter(|&source| self.sources[source].is_read).filter_map(|source| self.need(source)).collect()
+    }
+}

@@ -1,0 +1,219 @@
+//! From a statement to its plan: one file for each kind of statement.
+
+mod define;
+mod insert;
+mod modify;
+mod screen;
+mod select;
+mod set;
+mod show;
+mod transaction;
+
+use std::sync::Arc;
+
+use rhumb_wire::SqlError;
+
+use crate::analysis::{Analysis, Block, Root};
+use crate::plan::{Access, Action, DataPlan, Effects, Plan, Scatter, Spread};
+use crate::syntax::Syntax;
+use crate::text::{Dialect, Edit, Piece, Span, Statement, Template};
+use crate::{Catalog, refusal};
+
+/// Statements that MySQL knows and Rhumb does not run. Any other first word is a syntax error.
+const UNSUPPORTED: &[&str] = &[
+    "ANALYZE",
+    "BACKUP",
+    "BINLOG",
+    "CACHE",
+    "CALL",
+    "CHANGE",
+    "CHECK",
+    "CHECKSUM",
+    "CLONE",
+    "DEALLOCATE",
+    "DO",
+    "EXECUTE",
+    "FLUSH",
+    "GET",
+    "GRANT",
+    "HANDLER",
+    "HELP",
+    "IMPORT",
+    "INSTALL",
+    "KILL",
+    "LOAD",
+    "LOCK",
+    "OPTIMIZE",
+    "PREPARE",
+    "PURGE",
+    "REPAIR",
+    "RESET",
+    "RESIGNAL",
+    "RESTART",
+    "REVOKE",
+    "SHUTDOWN",
+    "SIGNAL",
+    "START",
+    "STOP",
+    "TABLE",
+    "UNINSTALL",
+    "UNLOCK",
+    "VALUES",
+    "XA",
+];
+
+/// All that a plan depends on, besides the statement.
+#[derive(Debug, Clone, Copy)]
+pub struct Context<'a> {
+    /// Those that the user may use.
+    pub databases: &'a [Arc<Catalog>],
+    pub current: Option<&'a Arc<Catalog>>,
+    pub dialect: Dialect,
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn database(&self, name: &str) -> Result<&'a Arc<Catalog>, SqlError> {
+        if name.eq_ignore_ascii_case("information_schema") {
+            return Err(refusal::because(
+                "information_schema is not available",
+                "use SHOW TABLES, SHOW COLUMNS or SHOW KEYS",
+            ));
+        }
+        let found = self.databases.iter().find(|catalog| catalog.fold(&catalog.name) == catalog.fold(name));
+        found.ok_or_else(|| refusal::database_denied(name))
+    }
+
+    pub(crate) fn folds_case(&self) -> bool {
+        self.databases.first().is_some_and(|catalog| catalog.folds_case)
+    }
+}
+
+pub fn plan(statement: &Statement, context: &Context) -> Result<Plan, SqlError> {
+    let syntax = Syntax::new(*statement, context.dialect)?;
+    let mut builder =
+        Builder { analysis: Analysis::new(&syntax, context), syntax: &syntax, effects: Effects::default() };
+    let action = match syntax.after(0, &["EXPLAIN", "ROUTE"]).filter(|&start| start < syntax.all().end) {
+        Some(start) => Action::ExplainRoute(Box::new(builder.action(syntax.all().starting_at(start))?)),
+        None => builder.action(syntax.all())?,
+    };
+    builder.analysis.check_all_read()?;
+    let fixed = builder.analysis.fixed.iter().map(|&at| (at, statement.text(at).into())).collect();
+    Ok(Plan { action, fixed })
+}
+
+struct Builder<'s, 'a> {
+    syntax: &'s Syntax<'a>,
+    analysis: Analysis<'s, 'a>,
+    effects: Effects,
+}
+
+impl Builder<'_, '_> {
+    fn action(&mut self, span: Span) -> Result<Action, SqlError> {
+        let (syntax, first) = (self.syntax, span.start);
+        if span.is_empty() {
+            return Ok(Action::Nothing);
+        } else if let Some(plan) = self.data(span)? {
+            return Ok(Action::Data(Box::new(plan)));
+        } else if let Some(step) = transaction::step(syntax, span)? {
+            return Ok(Action::Transaction(step));
+        }
+        if syntax.is(first, "SET") {
+            self.set(span)
+        } else if syntax.is_any(first, &["SHOW", "EXPLAIN", "DESCRIBE", "DESC"]) {
+            self.show(span)
+        } else if syntax.is_any(first, &["CREATE", "ALTER", "DROP", "TRUNCATE", "RENAME"]) {
+            self.define(span).map(Action::Define)
+        } else if syntax.is(first, "USE") && span.len() > 1 {
+            self.fix(span);
+            // A pin may come without quotes, as in USE shop:17.
+            Ok(Action::Use(span.starting_at(first + 1).range().map(|at| syntax.name(at)).collect()))
+        } else if syntax.is_any(first, UNSUPPORTED) {
+            Err(unsupported(&syntax.name(first).to_uppercase()))
+        } else {
+            Err(syntax.fault(first))
+        }
+    }
+
+    fn data(&mut self, span: Span) -> Result<Option<DataPlan>, SqlError> {
+        let (syntax, first) = (self.syntax, span.start);
+        Ok(Some(if syntax.is(first, "WITH") && syntax.is_any(syntax.ctes(span)?.1.start, &["UPDATE", "DELETE"]) {
+            return Err(refusal::because("WITH before a write is not supported", "put it inside a subquery"));
+        } else if syntax.is_any(first, &["SELECT", "WITH", "("]) {
+            self.select(span)?
+        } else if syntax.is_any(first, &["INSERT", "REPLACE"]) {
+            self.insert(span)?
+        } else if syntax.is(first, "UPDATE") {
+            self.update(span)?
+        } else if syntax.is(first, "DELETE") {
+            self.delete(span)?
+        } else {
+            return Ok(None);
+        }))
+    }
+
+    /// Makes the plan depend on the literals in `span`.
+    fn fix(&mut self, span: Span) {
+        let syntax = self.syntax;
+        self.analysis.fixed.extend(span.range().filter(|&at| syntax.kind(at).is_some_and(|kind| kind.is_literal())));
+    }
+
+    /// `span` for a shard, under `extra` edits too. Result columns keep the names that the client's text gives them.
+    fn text(&self, span: Span, extra: &[Edit]) -> Template {
+        let mut edited: Vec<usize> = extra.iter().chain(&self.analysis.edits).map(|edit| edit.span.start).collect();
+        edited.sort_unstable();
+        let is_edited =
+            |item: &Span| edited.get(edited.partition_point(|&at| at < item.start)).is_some_and(|&at| at < item.end);
+        let mut items: Vec<_> = self.analysis.unnamed_items.iter().filter(|(item, _)| is_edited(item)).collect();
+        items.sort_by_key(|(item, _)| item.start);
+        items.dedup_by_key(|(item, _)| *item);
+        let aliases: Vec<Edit> = (items.into_iter())
+            .map(|&(span, longest)| Edit {
+                span: Span::new(span.end, span.end),
+                with: [Piece::SourceAlias { span, longest }].into(),
+            })
+            .collect();
+        Template::edited(span, aliases.iter().chain(extra).chain(&self.analysis.edits))
+    }
+
+    /// The same with the comments around the statement, which tracing tools look for in the servers' logs.
+    fn whole_text(&self, span: Span, extra: &[Edit]) -> Template {
+        let mut template = Template::from([Piece::Preamble]);
+        template.append(&self.text(span, extra)).push(Piece::Postscript);
+        template
+    }
+
+    fn data_plan(&self, span: Span, access: Access, spread: Spread) -> DataPlan {
+        DataPlan {
+            catalog: self.analysis.catalog.clone(),
+            access,
+            effects: self.effects,
+            relay: self.whole_text(span, &[]),
+            spread,
+            needs: self.analysis.needs(0..self.analysis.sources.len()),
+            is_about_schema: false,
+            insert: None,
+            key_checks: Vec::new(),
+            ids: Vec::new(),
+            id_refusal: None,
+        }
+    }
+
+    /// Sends what `write` makes of the IN lists' edits to the shards of `root`.
+    fn scatter(&self, root: &Root, block: Option<&Block>, write: impl FnOnce(&[Edit]) -> Template) -> Scatter {
+        let analysis = &self.analysis;
+        let key = analysis.sources[root[0]].key().filter(|_| root.len() == 1);
+        let mut lists = Vec::new();
+        if let Some(((rule, key), block)) = key.zip(block) {
+            let followers = analysis.graph.followers(vec![key]);
+            let on_key = block.in_lists.iter().filter(|(node, _)| followers.contains(node));
+            lists.extend(on_key.map(|&(_, list)| (rule.clone(), list)));
+        }
+        let slot = |(number, (_, list)): (usize, &(_, Span))| Edit { span: *list, with: [Piece::Slot(number)].into() };
+        let template = write(&lists.iter().enumerate().map(slot).collect::<Vec<_>>());
+        Scatter { template, needs: root.iter().filter_map(|&source| analysis.need(source)).collect(), lists }
+    }
+}
+
+fn unsupported(what: &str) -> SqlError {
+    refusal::because(format!("{what} is not supported"), "see the list of supported SQL in Rhumb's manual")
+}

@@ -1,0 +1,162 @@
+//! SET.
+
+use rhumb_wire::SqlError;
+
+use super::screen::system_variable;
+use super::{Builder, transaction, unsupported};
+use crate::plan::{Action, SetPlan, Setting};
+use crate::text::{Kind, Span, Template};
+use crate::{Flavor, refusal};
+
+const CHARACTER_SET: [&str; 3] = ["character_set_client", "character_set_results", "collation_connection"];
+/// Their effect would outlast a statement in ways that Rhumb does not track, or would reach beyond the session.
+const REFUSED: &[&str] = &[
+    "binlog_format",
+    "completion_type",
+    "identity",
+    "insert_id",
+    "last_insert_id",
+    "resultset_metadata",
+    "server_id",
+    "skip_replication",
+    "sql_auto_is_null",
+    "sql_log_bin",
+    "sql_log_off",
+    "timestamp",
+];
+const REFUSED_PREFIXES: &[&str] =
+    &["binlog_", "debug", "gtid_", "pseudo_", "rand_seed", "wsrep_", "profiling", "optimizer_trace"];
+
+impl Builder<'_, '_> {
+    pub(super) fn set(&mut self, span: Span) -> Result<Action, SqlError> {
+        let syntax = self.syntax;
+        let mut plan = SetPlan { statement: None, changes: Vec::new(), autocommit: None };
+        let body = span.starting_at(span.start + 1);
+        if syntax.is_any(body.start, &["SESSION", "LOCAL"]) && syntax.is(body.start + 1, "TRANSACTION") {
+            let traits = transaction::characteristics(syntax, body.starting_at(body.start + 2))?;
+            let names = [traits.isolation.map(|_| "tx_isolation"), traits.read_only.map(|_| "tx_read_only")];
+            plan.changes = names.into_iter().flatten().map(|name| self.canonical(name)).collect();
+            plan.statement = Some(self.text(span, &[]));
+            return Ok(Action::Set(plan));
+        }
+        let mut kept = Vec::new();
+        for item in syntax.list(body) {
+            let changes = self.set_item(item, &mut plan.autocommit)?;
+            kept.extend((!changes.is_empty()).then_some(item));
+            plan.changes.extend(changes);
+        }
+        if !self.analysis.sources.is_empty() {
+            return Err(refusal::because("SET cannot read tables", "select the value first"));
+        } else if kept.is_empty() && plan.autocommit.is_none() {
+            return Err(syntax.fault(span.end));
+        }
+        for item in kept {
+            let statement = plan.statement.as_mut().map(|statement| statement.push(", "));
+            match statement {
+                Some(statement) => statement,
+                None => plan.statement.insert(Template::from("SET ")),
+            }
+            .append(&self.text(item, &[]));
+        }
+        Ok(Action::Set(plan))
+    }
+
+    /// The variables that one assignment changes on a server.
+    fn set_item(&mut self, item: Span, autocommit: &mut Option<bool>) -> Result<Vec<Setting>, SqlError> {
+        let syntax = self.syntax;
+        if syntax.is_any(item.start, &["NAMES", "CHARSET", "CHARACTER", "CHAR"]) {
+            return match syntax.find(item, &["("]) {
+                Some(at) => Err(syntax.fault(at)),
+                None => Ok(CHARACTER_SET.map(|name| self.canonical(name)).into()),
+            };
+        } else if syntax.is_any(
+            item.start,
+            &["GLOBAL", "PERSIST", "PERSIST_ONLY", "PASSWORD", "ROLE", "DEFAULT", "STATEMENT", "RESOURCE"],
+        ) {
+            return Err(unsupported(&format!("SET {}", syntax.name(item.start).to_uppercase())));
+        }
+        let at = syntax.skip_any(item.start, &["SESSION", "LOCAL"]);
+        let value = item.starting_at(at + 2);
+        if !syntax.is_any(at + 1, &["=", ":="]) || value.is_empty() {
+            return Err(syntax.fault(at));
+        }
+        self.screen(value)?;
+        if value.len() > 1 {
+            self.analysis.bind_alone(value)?;
+        }
+        if syntax.kind(at) == Some(Kind::UserVariable) {
+            let name = syntax.name(at)[1..].trim_matches(['`', '\'', '"']).to_ascii_lowercase();
+            if !name.bytes().all(|byte| byte.is_ascii_graphic() && !b"`'\"\\".contains(&byte) || byte == b' ') {
+                return Err(refusal::because(
+                    "the variable's name has quotes or non-ASCII letters",
+                    "choose a plainer one",
+                ));
+            }
+            return Ok(vec![Setting::User(name)]);
+        }
+        let (scope, name) = system_variable(&syntax.name(at));
+        let is_for_next_transaction = scope.is_none()
+            && syntax.kind(at) == Some(Kind::SystemVariable)
+            && ["tx_isolation", "tx_read_only", "transaction_isolation", "transaction_read_only"]
+                .contains(&name.as_str());
+        if scope.as_deref().is_some_and(|scope| !["session", "local"].contains(&scope)) {
+            return Err(unsupported("SET GLOBAL"));
+        } else if is_for_next_transaction {
+            return Err(refusal::because(
+                format!("SET @@{name} is not supported"),
+                "use SET TRANSACTION or SET SESSION TRANSACTION",
+            ));
+        } else if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+            return Err(syntax.fault(at));
+        }
+        let switch = self.switch(value);
+        if name == "autocommit" {
+            self.fix(value);
+            *autocommit = Some(
+                switch.ok_or_else(|| refusal::because("this value for autocommit is not supported", "write 0 or 1"))?,
+            );
+            return Ok(Vec::new());
+        } else if name == "sql_auto_is_null" && switch == Some(false) {
+            self.fix(value);
+        } else if REFUSED.contains(&name.as_str()) || REFUSED_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
+            return Err(refusal::because(
+                format!("{name} cannot be set"),
+                "server connections are shared between clients",
+            ));
+        }
+        Ok(vec![self.canonical(&name)])
+    }
+
+    fn switch(&self, value: Span) -> Option<bool> {
+        match self.syntax.name(value.start).to_uppercase().as_str() {
+            _ if value.len() > 1 => None,
+            "1" | "ON" | "TRUE" | "DEFAULT" => Some(true),
+            "0" | "OFF" | "FALSE" => Some(false),
+            _ => None,
+        }
+    }
+
+    /// One name for variables that are the same, or that change together.
+    fn canonical(&self, name: &str) -> Setting {
+        let has_old_names = self.syntax.dialect.flavor == Flavor::MariaDb;
+        let name = match name {
+            "character_set_connection" => "collation_connection",
+            "tx_isolation" | "transaction_isolation" => {
+                if has_old_names {
+                    "tx_isolation"
+                } else {
+                    "transaction_isolation"
+                }
+            }
+            "tx_read_only" | "transaction_read_only" => {
+                if has_old_names {
+                    "tx_read_only"
+                } else {
+                    "transaction_read_only"
+                }
+            }
+            name => name,
+        };
+        Setting::System(name.to_owned())
+    }
+}

@@ -1,0 +1,68 @@
+//! Statements that begin, mark and end transactions.
+
+use rhumb_wire::SqlError;
+
+use crate::plan::TransactionStep;
+use crate::syntax::Syntax;
+use crate::text::Span;
+
+const LEVELS: [&str; 4] = ["READ UNCOMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"];
+
+pub(super) fn step(syntax: &Syntax, span: Span) -> Result<Option<TransactionStep>, SqlError> {
+    let first = span.start;
+    let after_work = syntax.skip_any(first + 1, &["WORK"]);
+    let savepoint = |at| match syntax.is_name(at) {
+        true => syntax.expect_end(at + 1, span).map(|()| syntax.name(at).to_lowercase()),
+        false => Err(syntax.fault(at)),
+    };
+    Ok(Some(if syntax.is(first, "BEGIN") {
+        syntax.expect_end(after_work, span)?;
+        TransactionStep::Begin { read_only: None, with_snapshot: false }
+    } else if let Some(at) = syntax.after(first, &["START", "TRANSACTION"]) {
+        let traits = characteristics(syntax, span.starting_at(at))?;
+        TransactionStep::Begin { read_only: traits.read_only, with_snapshot: traits.with_snapshot }
+    } else if let Some(at) = syntax.after(first, &["SET", "TRANSACTION"]) {
+        let Characteristics { isolation, read_only, .. } = characteristics(syntax, span.starting_at(at))?;
+        TransactionStep::Prepare { isolation, read_only }
+    } else if syntax.is(first, "ROLLBACK") && syntax.is(after_work, "TO") {
+        TransactionStep::RollbackTo(savepoint(after_work + if syntax.is(after_work + 1, "SAVEPOINT") { 2 } else { 1 })?)
+    } else if syntax.is_any(first, &["COMMIT", "ROLLBACK"]) {
+        let chain = syntax.after(after_work, &["AND", "CHAIN"]);
+        let at = chain.or(syntax.after(after_work, &["AND", "NO", "CHAIN"])).unwrap_or(after_work);
+        if syntax.is(at, "RELEASE") {
+            return Err(super::unsupported("ending a transaction with RELEASE"));
+        }
+        syntax.expect_end(syntax.after(at, &["NO", "RELEASE"]).unwrap_or(at), span)?;
+        TransactionStep::End { commits: syntax.is(first, "COMMIT"), chains: chain.is_some() }
+    } else if syntax.is(first, "SAVEPOINT") {
+        TransactionStep::Savepoint(savepoint(first + 1)?)
+    } else if let Some(at) = syntax.after(first, &["RELEASE", "SAVEPOINT"]) {
+        TransactionStep::Release(savepoint(at)?)
+    } else {
+        return Ok(None);
+    }))
+}
+
+#[derive(Default)]
+pub(super) struct Characteristics {
+    pub isolation: Option<&'static str>,
+    pub read_only: Option<bool>,
+    with_snapshot: bool,
+}
+
+pub(super) fn characteristics(syntax: &Syntax, list: Span) -> Result<Characteristics, SqlError> {
+    let mut found = Characteristics::default();
+    for member in syntax.list(list) {
+        let reads = |words: &str| syntax.after(member.start, &words.split(' ').collect::<Vec<_>>()) == Some(member.end);
+        if let Some(level) = LEVELS.into_iter().find(|level| reads(&format!("ISOLATION LEVEL {level}"))) {
+            found.isolation = Some(level);
+        } else if reads("READ ONLY") || reads("READ WRITE") {
+            found.read_only = Some(reads("READ ONLY"));
+        } else if reads("WITH CONSISTENT SNAPSHOT") {
+            found.with_snapshot = true;
+        } else {
+            return Err(syntax.fault(member.start));
+        }
+    }
+    Ok(found)
+}

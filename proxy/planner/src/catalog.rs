@@ -1,0 +1,133 @@
+//! What the planner knows of a database: its rules and its tables' columns.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rhumb_rules::{Database, TableRule};
+
+/// As far as routing and merging need to tell types apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ColumnType {
+    /// The integer types, and DECIMAL without a fraction.
+    Integer { min: i128, max: i128 },
+    /// Other numbers, dates and times, whose printed form loses nothing.
+    Scalar,
+    /// Printed with six digits only.
+    Float,
+    /// Printed in the session's time zone, in which an hour may occur twice.
+    Timestamp,
+    /// CHAR and VARCHAR, binary ones too, with their length.
+    Characters(u64),
+    /// TEXT and BLOB.
+    Long,
+    /// ENUM, SET and BIT, which sort by number.
+    Listed,
+    /// JSON, geometry and the like, which only a server can compare.
+    Other,
+}
+
+impl ColumnType {
+    /// From a column's type as `SHOW COLUMNS` prints it, such as `bigint(20) unsigned`.
+    pub fn parse(declared: &str) -> Self {
+        let declared = declared.to_ascii_lowercase();
+        let mut words = declared.split(|character: char| !character.is_ascii_alphanumeric());
+        let name = words.next().unwrap_or_default();
+        let mut number = || words.next().and_then(|word| word.parse::<u64>().ok());
+        let integer = |bits: u32| match declared.contains("unsigned") {
+            true => Self::Integer { min: 0, max: (1 << bits) - 1 },
+            false => Self::Integer { min: -(1 << (bits - 1)), max: (1 << (bits - 1)) - 1 },
+        };
+        match name {
+            "tinyint" => integer(8),
+            "smallint" => integer(16),
+            "mediumint" => integer(24),
+            "int" | "integer" => integer(32),
+            "bigint" | "serial" => integer(64),
+            "decimal" | "numeric" => match (number().unwrap_or(10), number().unwrap_or(0)) {
+                (digits @ ..=36, 0) => {
+                    let max = 10_i128.pow(digits as u32) - 1;
+                    Self::Integer { min: if declared.contains("unsigned") { 0 } else { -max }, max }
+                }
+                _ => Self::Scalar,
+            },
+            "double" | "date" | "datetime" | "time" | "year" => Self::Scalar,
+            "float" => Self::Float,
+            "timestamp" => Self::Timestamp,
+            "char" | "varchar" | "varbinary" => Self::Characters(number().unwrap_or(1)),
+            "enum" | "set" | "bit" => Self::Listed,
+            _ if name == "binary" || name.ends_with("text") || name.ends_with("blob") => Self::Long,
+            _ => Self::Other,
+        }
+    }
+
+    pub fn is_integer(self) -> bool {
+        matches!(self, Self::Integer { .. })
+    }
+
+    pub fn can_be_key(self) -> bool {
+        matches!(self, Self::Integer { .. } | Self::Characters(_))
+    }
+}
+
+/// What a server puts into a column by itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Filled {
+    Never,
+    AutoIncrement,
+    /// The current time, as a default or on update.
+    Clock,
+    /// A default such as `(UUID())`, which differs from copy to copy.
+    Randomly,
+    Generated,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Column {
+    pub name: String,
+    pub kind: ColumnType,
+    pub collation: Option<String>,
+    pub is_nullable: bool,
+    pub is_invisible: bool,
+    pub filled: Filled,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct Table {
+    pub columns: Vec<Column>,
+}
+
+impl Table {
+    pub fn position(&self, column: &str) -> Option<usize> {
+        self.columns.iter().position(|candidate| same_name(&candidate.name, column))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Catalog {
+    pub name: String,
+    pub rules: Database,
+    /// By name, in lower case if `folds_case`.
+    pub tables: BTreeMap<String, Table>,
+    /// Tables without a rule that also exist beyond shard 0, named like `tables`.
+    pub strays: BTreeSet<String>,
+    /// Whether the servers ignore letter case in table names.
+    pub folds_case: bool,
+}
+
+impl Catalog {
+    pub fn table(&self, name: &str) -> Option<&Table> {
+        self.tables.get(&self.fold(name))
+    }
+
+    pub fn rule(&self, table: &str) -> Option<&TableRule> {
+        self.rules.table(table)
+    }
+
+    pub fn fold(&self, name: &str) -> String {
+        if self.folds_case { name.to_lowercase() } else { name.to_owned() }
+    }
+}
+
+/// Column names ignore letter case on every server.
+pub(crate) fn same_name(left: &str, right: &str) -> bool {
+    left.eq_ignore_ascii_case(right) || !left.is_ascii() && left.to_lowercase() == right.to_lowercase()
+}

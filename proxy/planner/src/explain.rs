@@ -1,0 +1,74 @@
+//! A plan in words, for `EXPLAIN ROUTE`, `rhumb explain` and the golden files.
+
+use rhumb_wire::SqlError;
+
+use crate::{Access, Action, DataPlan, Outgoing, Route, SessionValues, ShardStatement, Spread, Statement};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Step {
+    pub name: &'static str,
+    /// Such as `0-63, 96`.
+    pub shards: String,
+    /// `primary`, `replica` if one may serve it, or `proxy`.
+    pub runs_on: &'static str,
+    /// As the first of the shards gets it.
+    pub sql: String,
+}
+
+pub fn explain(
+    action: &Action,
+    statement: &Statement,
+    session: &SessionValues,
+    pin: Option<u32>,
+) -> Result<Vec<Step>, SqlError> {
+    Ok(match action {
+        Action::ExplainRoute(action) => explain(action, statement, session, pin)?,
+        Action::Data(plan) => explain_data(plan, statement, session, pin)?,
+        Action::Define(definition) => vec![step("define", "primary", &definition.split(statement, session))],
+        _ => vec![Step { name: "session", shards: String::new(), runs_on: "proxy", sql: String::new() }],
+    })
+}
+
+fn explain_data(
+    plan: &DataPlan,
+    statement: &Statement,
+    session: &SessionValues,
+    pin: Option<u32>,
+) -> Result<Vec<Step>, SqlError> {
+    let runs_on = if plan.access == Access::Read { "replica" } else { "primary" };
+    let relay = |shard| {
+        let schema = plan.catalog.as_ref().map_or("", |catalog| catalog.rules.schema(shard));
+        let mut outgoing = Outgoing::default();
+        plan.relay.render(statement, &crate::Target { schema, session, fillings: &[] }, &mut outgoing);
+        step("relay", runs_on, &[ShardStatement { shard, outgoing }])
+    };
+    Ok(match (plan.route(statement, pin)?, &plan.spread) {
+        (Route::Shard(shard), _) => vec![relay(shard)],
+        (Route::Anywhere, _) => vec![Step { shards: "any".to_owned(), ..relay(0) }],
+        (Route::Spread, spread) => {
+            let name = match spread {
+                Spread::Copies => "write every copy",
+                Spread::Rows => "split rows",
+                _ if plan.access == Access::Write => "write each",
+                _ => "concatenate",
+            };
+            vec![step(name, runs_on, &plan.split(statement, session)?)]
+        }
+    })
+}
+
+fn step(name: &'static str, runs_on: &'static str, statements: &[ShardStatement]) -> Step {
+    let sql = statements.first().map(|first| String::from_utf8_lossy(&first.outgoing.sql).trim().to_owned());
+    let shards = shard_ranges(statements.iter().map(|statement| statement.shard));
+    Step { name, shards, runs_on, sql: sql.unwrap_or_default() }
+}
+
+/// Such as `0-63, 96`.
+pub fn shard_ranges(shards: impl IntoIterator<Item = u32>) -> String {
+    let shards: Vec<u32> = shards.into_iter().collect();
+    let runs = shards.chunk_by(|left, right| left + 1 == *right).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    runs.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,301 @@
+//! Plans that read or write rows, and how one execution's values route them.
+
+use std::sync::Arc;
+
+use rhumb_wire::{ParameterValue, SqlError};
+
+use crate::routing::{KeyRule, Keys, Shards, whole_number};
+use crate::text::{Outgoing, SessionValues, Span, Statement, Target, Template};
+use crate::{Catalog, refusal};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// A replica may serve it.
+    Read,
+    /// It asks about the server or its tables' definitions.
+    PrimaryRead,
+    LockingRead,
+    Write,
+}
+
+/// What a statement does besides giving its result.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Effects {
+    /// It reads the time, which all its shards must then agree on.
+    pub reads_clock: bool,
+    /// It may give another result each time that it is evaluated.
+    pub is_volatile: bool,
+    /// SQL_CALC_FOUND_ROWS.
+    pub counts_found_rows: bool,
+    /// Its result's column names may hold the schema's name.
+    pub names_schema: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct TableNeed {
+    pub table: String,
+    pub need: Need,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Need {
+    Keys(KeyRule, Keys),
+    AnyCopy,
+    FirstShard,
+}
+
+/// The shards that hold what some tables' `needs` ask for; none if any shard does.
+#[inline]
+pub(crate) fn shards_for(needs: &[TableNeed], statement: &Statement) -> Shards {
+    needs.iter().fold(Shards::None, |shards, table| {
+        shards.union(match &table.need {
+            Need::Keys(rule, keys) => rule.matching(keys, statement),
+            Need::AnyCopy => Shards::None,
+            Need::FirstShard => Shards::One(0),
+        })
+    })
+}
+
+/// The rows of an INSERT into a sharded table, each with the position of its key.
+#[derive(Debug)]
+pub(crate) struct InsertRows {
+    pub rule: KeyRule,
+    pub keys: Vec<usize>,
+    /// Each row's text. Empty for `INSERT ... SET`.
+    pub rows: Vec<Template>,
+    /// With a slot for the rows.
+    pub frame: Template,
+}
+
+/// A key that is assigned a literal, which must leave the row on its shard.
+#[derive(Debug)]
+pub(crate) struct KeyCheck {
+    pub rule: KeyRule,
+    pub value: usize,
+}
+
+/// A statement that each of some shards runs on its own rows.
+#[derive(Debug)]
+pub struct Scatter {
+    pub(crate) template: Template,
+    /// The tables that decide which shards are asked.
+    pub(crate) needs: Vec<TableNeed>,
+    /// The IN lists that the first slots stand for; each shard gets only its own keys.
+    pub(crate) lists: Vec<(KeyRule, Span)>,
+}
+
+/// How a statement runs when one shard is not enough.
+#[derive(Debug)]
+pub enum Spread {
+    /// The shards' rows one after the other, or their affected rows added up.
+    Each(Scatter),
+    /// A write to every copy of a broadcast table.
+    Copies,
+    /// A multi-row INSERT, split by shard.
+    Rows,
+    Refused(SqlError),
+}
+
+#[derive(Debug)]
+pub struct DataPlan {
+    /// `None` for a statement without tables.
+    pub catalog: Option<Arc<Catalog>>,
+    pub access: Access,
+    pub effects: Effects,
+    /// The statement for one shard.
+    pub relay: Template,
+    pub spread: Spread,
+    /// It describes tables, which shard 0 does for all.
+    pub(crate) is_about_schema: bool,
+    pub(crate) needs: Vec<TableNeed>,
+    pub(crate) insert: Option<InsertRows>,
+    pub(crate) key_checks: Vec<KeyCheck>,
+    /// The values given to an AUTO_INCREMENT column; `None` stands for a missing one.
+    pub(crate) ids: Vec<Option<usize>>,
+    /// The refusal for when a server would have to generate an id, if it must not.
+    pub(crate) id_refusal: Option<SqlError>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    Shard(u32),
+    /// Every shard would give the same answer.
+    Anywhere,
+    Spread,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ShardStatement {
+    pub shard: u32,
+    pub outgoing: Outgoing,
+}
+
+impl DataPlan {
+    /// `pin` is the only shard that the statement may use, if there is such a limit.
+    #[inline]
+    pub fn route(&self, statement: &Statement, pin: Option<u32>) -> Result<Route, SqlError> {
+        if let Some(refusal) = self.id_refusal.as_ref().filter(|_| self.generates_id(statement)) {
+            return Err(refusal.clone());
+        }
+        let written = match &self.insert {
+            Some(insert) => insert.shards(statement)?,
+            None if matches!(self.spread, Spread::Copies) && self.shard_count() > 1 => Shards::All,
+            None => Shards::None,
+        };
+        let route = match pin.filter(|_| self.catalog.is_some()) {
+            _ if self.is_about_schema => Route::Shard(0),
+            Some(pin) => self.check_pin(pin, written).map(|()| Route::Shard(pin))?,
+            None => match written.union(shards_for(&self.needs, statement)) {
+                Shards::One(shard) => Route::Shard(shard),
+                Shards::None if self.access != Access::Write => Route::Anywhere,
+                Shards::None => Route::Shard(0),
+                _ if self.shard_count() == 1 => Route::Shard(0),
+                _ => Route::Spread,
+            },
+        };
+        for KeyCheck { rule, value } in &self.key_checks {
+            if route != Route::Shard(rule.storing(statement.literal(*value))?) {
+                return Err(moves_rows(rule));
+            }
+        }
+        match (&self.spread, route) {
+            (Spread::Refused(refusal), Route::Spread) => Err(refusal.clone()),
+            _ => Ok(route),
+        }
+    }
+
+    fn shard_count(&self) -> u32 {
+        self.catalog.as_ref().map_or(1, |catalog| catalog.rules.shards())
+    }
+
+    /// Whether it names a table that exists on shard 0 only.
+    pub fn needs_first_shard(&self) -> bool {
+        self.is_about_schema || self.needs.iter().any(|table| matches!(table.need, Need::FirstShard))
+    }
+
+    fn check_pin(&self, pin: u32, written: Shards) -> Result<(), SqlError> {
+        let unsharded = self.needs.iter().find(|table| pin != 0 && matches!(table.need, Need::FirstShard));
+        let elsewhere = written.listed().map(|shards| shards.iter().find(|&&shard| shard != pin));
+        let cause = match (&self.catalog, unsharded, elsewhere) {
+            (Some(catalog), ..) if pin >= self.shard_count() => {
+                return Err(refusal::no_such_shard(&catalog.name, pin, self.shard_count()));
+            }
+            (_, Some(TableNeed { table, .. }), _) => format!("table {table} lives on shard 0"),
+            (_, _, Some(Some(shard))) => format!("a row belongs on shard {shard}"),
+            (_, _, None) => "a broadcast table must change on every shard".to_owned(),
+            _ => return Ok(()),
+        };
+        Err(refusal::because(format!("{cause}, and the statement is pinned to shard {pin}"), "run it unpinned"))
+    }
+
+    /// The number of rows of an INSERT ... VALUES into a sharded table.
+    pub fn rows_inserted(&self) -> Option<u64> {
+        self.insert.as_ref().map(|insert| insert.keys.len() as u64)
+    }
+
+    /// Whether a server has to fill an AUTO_INCREMENT column.
+    #[inline]
+    pub fn generates_id(&self, statement: &Statement) -> bool {
+        self.ids.iter().any(|id| {
+            let value = id.map_or(ParameterValue::Null, |at| statement.literal(at));
+            whole_number(value).is_none_or(|id| id == 0)
+        })
+    }
+
+    /// The statement of each shard, in shard order, where [`DataPlan::route`] gave [`Route::Spread`].
+    pub fn split(&self, statement: &Statement, session: &SessionValues) -> Result<Vec<ShardStatement>, SqlError> {
+        let Some(catalog) = &self.catalog else { return Ok(Vec::new()) };
+        let render =
+            |template, shard, fillings: &[&Outgoing]| render(template, statement, catalog, session, shard, fillings);
+        Ok(match (&self.spread, &self.insert) {
+            (Spread::Each(scatter), _) => scatter.statements(statement, catalog, session, &[]),
+            (Spread::Rows, Some(insert)) => {
+                let mut shares = vec![Outgoing::default(); catalog.rules.shards() as usize];
+                for (&key, row) in insert.keys.iter().zip(&insert.rows) {
+                    let shard = insert.rule.storing(statement.literal(key))?;
+                    let target = Target { schema: catalog.rules.schema(shard), session, fillings: &[] };
+                    row.render(statement, &target, next_member(&mut shares[shard as usize]));
+                }
+                let shares = (0..).zip(shares).filter(|(_, share)| !share.sql.is_empty());
+                shares.map(|(shard, share)| render(&insert.frame, shard, &[&share])).collect()
+            }
+            _ => (0..catalog.rules.shards()).map(|shard| render(&self.relay, shard, &[])).collect(),
+        })
+    }
+}
+
+pub(crate) fn moves_rows(rule: &KeyRule) -> SqlError {
+    refusal::because(
+        format!("changing the key {} could move rows to another shard", rule.name),
+        "insert the new row and delete the old one in a transaction",
+    )
+}
+
+impl InsertRows {
+    #[inline]
+    fn shards(&self, statement: &Statement) -> Result<Shards, SqlError> {
+        let mut each = self.keys.iter().map(|&key| self.rule.storing(statement.literal(key)));
+        match self.keys.len() {
+            1 => each.try_fold(Shards::None, |_, shard| shard.map(Shards::One)),
+            _ => each.collect::<Result<_, _>>().map(Shards::of),
+        }
+    }
+}
+
+impl Scatter {
+    /// `fillings` are for the slots after those of the IN lists.
+    pub(crate) fn statements(
+        &self,
+        statement: &Statement,
+        catalog: &Catalog,
+        session: &SessionValues,
+        fillings: &[&Outgoing],
+    ) -> Vec<ShardStatement> {
+        let count = catalog.rules.shards();
+        let lists: Vec<_> = self.lists.iter().map(|(rule, list)| shares_of(rule, *list, statement)).collect();
+        let each = shards_for(&self.needs, statement).to_ask(count).into_iter().map(|shard| {
+            let own = lists.iter().map(|shares| &shares[shard as usize % shares.len()]);
+            let fillings: Vec<&Outgoing> = own.chain(fillings.iter().copied()).collect();
+            render(&self.template, statement, catalog, session, shard, &fillings)
+        });
+        each.collect()
+    }
+}
+
+/// An IN list's members by shard, or the one whole list if a member's shard is not certain.
+fn shares_of(rule: &KeyRule, list: Span, statement: &Statement) -> Vec<Outgoing> {
+    let mut shares = vec![Outgoing::default(); rule.shards as usize];
+    for (member, shards) in rule.members(list, statement) {
+        match shards {
+            Shards::One(shard) => next_member(&mut shares[shard as usize]).copy(statement, member),
+            Shards::None => {}
+            _ => {
+                let mut whole = Outgoing::default();
+                whole.copy(statement, list);
+                return vec![whole];
+            }
+        }
+    }
+    shares.iter_mut().filter(|share| share.sql.is_empty()).for_each(|share| share.push("NULL"));
+    shares
+}
+
+fn next_member(list: &mut Outgoing) -> &mut Outgoing {
+    if !list.sql.is_empty() {
+        list.push(",");
+    }
+    list
+}
+
+pub(crate) fn render(
+    template: &Template,
+    statement: &Statement,
+    catalog: &Catalog,
+    session: &SessionValues,
+    shard: u32,
+    fillings: &[&Outgoing],
+) -> ShardStatement {
+    let mut outgoing = Outgoing::default();
+    template.render(statement, &Target { schema: catalog.rules.schema(shard), session, fillings }, &mut outgoing);
+    ShardStatement { shard, outgoing }
+}

@@ -1,0 +1,56 @@
+//! Plans that change or show a session's state.
+
+use std::sync::Arc;
+
+use crate::{Catalog, Template};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum TransactionStep {
+    Begin {
+        read_only: Option<bool>,
+        with_snapshot: bool,
+    },
+    End {
+        commits: bool,
+        chains: bool,
+    },
+    Savepoint(String),
+    RollbackTo(String),
+    Release(String),
+    /// `SET TRANSACTION` without SESSION, for the next transaction only.
+    Prepare {
+        isolation: Option<&'static str>,
+        read_only: Option<bool>,
+    },
+}
+
+/// A variable that follows its client from one server connection to the next.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Setting {
+    /// In lower case.
+    System(String),
+    /// In lower case, without its `@`.
+    User(String),
+}
+
+#[derive(Debug)]
+pub struct SetPlan {
+    /// What a server runs, so that it checks and computes the values. `None` if only autocommit is set.
+    pub statement: Option<Template>,
+    /// The variables to read back from it.
+    pub changes: Vec<Setting>,
+    pub autocommit: Option<bool>,
+}
+
+#[derive(Debug)]
+pub enum Show {
+    Databases,
+    Warnings {
+        only_errors: bool,
+    },
+    /// The first `count` shards of a database.
+    Shards {
+        catalog: Arc<Catalog>,
+        count: u32,
+    },
+}

@@ -1,0 +1,14 @@
+//! SQL as bytes: the one pass over a statement that the hot path pays for, and the splicing of what is sent on.
+
+mod hints;
+mod lexer;
+mod statement;
+mod template;
+
+pub use hints::{Hints, Role};
+pub use lexer::{Dialect, Flavor, Lexed};
+pub use statement::Statement;
+pub(crate) use statement::{Kind, Span, Token};
+pub(crate) use template::SessionValue;
+pub(crate) use template::{Edit, Piece};
+pub use template::{Outgoing, SessionValues, Target, Template, quote_name, quote_string};

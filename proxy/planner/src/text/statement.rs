@@ -1,0 +1,209 @@
+//! A lexed statement with its bound parameters.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use rhumb_wire::{Parameter, ParameterValue};
+
+/// The numbers are control characters, so they separate tokens in a fingerprint.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Kind {
+    /// A keyword or a name.
+    Word,
+    /// A word that touches a dot, and is therefore never a keyword.
+    Name,
+    Quoted,
+    Symbol,
+    UserVariable,
+    SystemVariable,
+    Integer,
+    Decimal,
+    Float,
+    String,
+    /// A hexadecimal, bit or national literal.
+    Coded,
+    Placeholder,
+}
+
+impl Kind {
+    #[inline]
+    pub fn is_literal(self) -> bool {
+        self as u8 >= Self::Integer as u8
+    }
+
+    #[inline]
+    pub fn is_name(self) -> bool {
+        matches!(self, Self::Word | Self::Name | Self::Quoted)
+    }
+
+    pub fn is_number(self) -> bool {
+        matches!(self, Self::Integer | Self::Decimal | Self::Float)
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Token {
+    pub kind: Kind,
+    pub start: u32,
+    pub end: u32,
+}
+
+/// A run of tokens. Plans hold token numbers, which are the same in all statements with one fingerprint.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub(crate) struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Span {
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start, end: end.max(start) }
+    }
+
+    pub fn one(at: usize) -> Self {
+        Self::new(at, at + 1)
+    }
+
+    pub fn len(self) -> usize {
+        self.end - self.start
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+
+    pub fn covers(self, inner: Self) -> bool {
+        self.start <= inner.start && inner.end <= self.end
+    }
+
+    pub fn starting_at(self, start: usize) -> Self {
+        Self::new(start, self.end)
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start..self.end
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Statement<'a> {
+    pub(crate) sql: &'a [u8],
+    pub(crate) tokens: &'a [Token],
+    /// The token number of each `?`.
+    pub(crate) placeholders: &'a [u32],
+    pub parameters: &'a [Parameter<'a>],
+}
+
+impl<'a> Statement<'a> {
+    pub fn sql(&self) -> &'a [u8] {
+        self.sql
+    }
+
+    pub(crate) fn all(&self) -> Span {
+        Span::new(0, self.tokens.len())
+    }
+
+    #[inline]
+    pub(crate) fn kind(&self, at: usize) -> Option<Kind> {
+        self.tokens.get(at).map(|token| token.kind)
+    }
+
+    /// Empty past the end.
+    #[inline]
+    pub(crate) fn text(&self, at: usize) -> &'a [u8] {
+        self.tokens.get(at).map_or(&[], |token| &self.sql[token.start as usize..token.end as usize])
+    }
+
+    /// From the first token's first byte to the last token's last.
+    pub(crate) fn source(&self, span: Span) -> &'a [u8] {
+        match &self.tokens[span.range()] {
+            [] => &[],
+            tokens => &self.sql[tokens[0].start as usize..tokens[tokens.len() - 1].end as usize],
+        }
+    }
+
+    /// Where a token starts, or the statement's length past the end.
+    #[inline]
+    pub(crate) fn offset(&self, at: usize) -> usize {
+        self.tokens.get(at).map_or(self.sql.len(), |token| token.start as usize)
+    }
+
+    /// Whether the token is this keyword or symbol.
+    #[inline]
+    pub(crate) fn is(&self, at: usize, word: &str) -> bool {
+        matches!(self.kind(at), Some(Kind::Word | Kind::Symbol)) && self.text(at).eq_ignore_ascii_case(word.as_bytes())
+    }
+
+    pub(crate) fn is_any(&self, at: usize, words: &[&str]) -> bool {
+        words.iter().any(|word| self.is(at, word))
+    }
+
+    /// The position after `words`, if they stand at `at`.
+    pub(crate) fn after(&self, at: usize, words: &[&str]) -> Option<usize> {
+        (at..).zip(words).all(|(at, word)| self.is(at, word)).then_some(at + words.len())
+    }
+
+    /// The position after any run of `words`.
+    pub(crate) fn skip_any(&self, at: usize, words: &[&str]) -> usize {
+        at + (at..).take_while(|&at| self.is_any(at, words)).count()
+    }
+
+    pub(crate) fn is_name(&self, at: usize) -> bool {
+        self.kind(at).is_some_and(Kind::is_name)
+    }
+
+    /// A name or a string without its quotes. Backslashes stay as they are.
+    pub(crate) fn name(&self, at: usize) -> Cow<'a, str> {
+        match (self.kind(at), self.text(at)) {
+            (Some(Kind::Quoted | Kind::String), [quote, inner @ .., _]) if inner.contains(quote) => {
+                let quote = char::from(*quote).to_string();
+                String::from_utf8_lossy(inner).replace(&quote.repeat(2), &quote).into()
+            }
+            (Some(Kind::Quoted | Kind::String), [_, inner @ .., _]) => String::from_utf8_lossy(inner),
+            (_, text) => String::from_utf8_lossy(text),
+        }
+    }
+
+    /// The numbers of the parameters whose placeholders lie in `span`.
+    #[inline]
+    pub(crate) fn parameters_in(&self, span: Span) -> Range<usize> {
+        let before = |at| self.placeholders.partition_point(|&placeholder| (placeholder as usize) < at);
+        before(span.start)..before(span.end)
+    }
+
+    /// The end of the literal that starts at `at`: a signed number, a string, NULL or a placeholder.
+    pub(crate) fn literal_end(&self, at: usize) -> Option<usize> {
+        match self.kind(at)? {
+            kind if kind.is_literal() => Some(at + 1),
+            Kind::Symbol if self.is_any(at, &["-", "+"]) && self.kind(at + 1)?.is_number() => Some(at + 2),
+            _ => self.after(at, &["NULL"]),
+        }
+    }
+
+    /// The value of the literal that starts at `at`. A string keeps its escapes, as only digits are of interest.
+    #[inline]
+    pub(crate) fn literal(&self, at: usize) -> ParameterValue<'a> {
+        let text = self.text(at);
+        match self.kind(at) {
+            Some(Kind::Integer | Kind::Decimal) => ParameterValue::Decimal(text),
+            Some(Kind::Placeholder) => {
+                let parameter = self.parameters.get(self.parameters_in(Span::one(at)).start);
+                parameter.map_or(ParameterValue::Other, Parameter::value)
+            }
+            Some(Kind::String) => ParameterValue::Text(&text[1..text.len() - 1]),
+            Some(Kind::Float) => {
+                let number = str::from_utf8(text).ok().and_then(|text| text.parse().ok());
+                number.map_or(ParameterValue::Other, ParameterValue::Float)
+            }
+            Some(Kind::Symbol) => match (text, self.literal(at + 1)) {
+                (b"+", value) => value,
+                (_, ParameterValue::Float(number)) => ParameterValue::Float(-number),
+                (_, value) => crate::routing::whole_number(value)
+                    .map_or(ParameterValue::Other, |number| ParameterValue::Integer(-number)),
+            },
+            Some(Kind::Word) => ParameterValue::Null,
+            _ => ParameterValue::Other,
+        }
+    }
+}
