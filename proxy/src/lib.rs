@@ -1,4 +1,17 @@
 //! A sharding proxy for MySQL.
+//!
+//! Imports go one way: `cli`, `server`, `session`, `exec`, `transaction`, `cluster`, `backend`. `control` changes and
+//! audits the servers, apart from the data path.
 
+mod admin;
+mod backend;
 pub mod cli;
+mod cluster;
 pub mod control;
+mod exec;
+mod failure;
+mod metrics;
+pub mod server;
+mod session;
+mod socket;
+mod transaction;

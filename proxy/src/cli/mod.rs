@@ -6,6 +6,7 @@ mod locate;
 mod output;
 mod plan;
 mod scan;
+mod serve;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -27,6 +28,7 @@ enum Command {
     Check(check::Args),
     Plan(plan::Args),
     Apply(apply::Args),
+    Serve(serve::Args),
     Locate(locate::Args),
     Scan(scan::Args),
 }
@@ -36,6 +38,7 @@ fn run(cli: Cli) -> miette::Result<()> {
         Command::Check(args) => check::run(args),
         Command::Plan(args) => plan::run(args),
         Command::Apply(args) => apply::run(args),
+        Command::Serve(args) => serve::run(args),
         Command::Locate(args) => locate::run(args),
         Command::Scan(args) => scan::run(args),
     }

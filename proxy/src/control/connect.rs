@@ -27,7 +27,7 @@ pub async fn connect(url: &ServerUrl) -> Result<Conn, ControlError> {
 }
 
 /// Typed rows. The driver's own conversion panics on a row of another shape.
-pub(super) async fn select<T: FromRow>(conn: &mut Conn, sql: &str) -> Result<Vec<T>, ControlError> {
+pub(crate) async fn select<T: FromRow>(conn: &mut Conn, sql: &str) -> Result<Vec<T>, ControlError> {
     let rows: Vec<Row> = conn.query(sql).await?;
     Ok(rows.into_iter().map(T::from_row_opt).collect::<Result<_, _>>()?)
 }

@@ -17,6 +17,7 @@ mod survey;
 pub use apply::{apply, apply_approved, plan};
 pub use audit::audit;
 pub use connect::connect;
+pub(crate) use connect::select;
 pub use error::{ControlError, Finding, Findings};
 pub use plan::{GroupPlan, Plan};
 

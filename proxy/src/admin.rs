@@ -1,0 +1,21 @@
+//! The HTTP listener for monitoring.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::routing::get;
+use tokio::net::TcpListener;
+
+use crate::session::Shared;
+
+pub async fn serve(listener: TcpListener, shared: Arc<Shared>) {
+    let routes = Router::new()
+        .route("/metrics", get(async |State(shared): State<Arc<Shared>>| shared.metrics.render()))
+        .route("/healthz", get(async || "ok\n"))
+        // The listeners open only once the layout and the tables have been read.
+        .route("/readyz", get(async || "ok\n"));
+    if let Err(error) = axum::serve(listener, routes.with_state(shared)).await {
+        tracing::error!("the admin listener has stopped: {error}");
+    }
+}

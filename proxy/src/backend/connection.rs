@@ -1,0 +1,286 @@
+//! One connection on the data path. Commands are queued, and go out while their replies are awaited.
+
+use std::fmt::Display;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use rhumb_wire::{
+    Cells, Column, Command, Done, EofStyle, Inbox, MAX_FRAME, Outbox, Part, Protocol, ReplyReader, StatusFlags,
+};
+
+use super::Settings;
+use super::dial::Endpoint;
+use super::prepared::PreparedCache;
+use crate::failure::Failure;
+use crate::socket::Socket;
+
+/// The most buffer that an idle connection keeps.
+const RESTING_BUFFER: usize = 256 << 10;
+/// A longer row is passed on in pieces, so that memory does not grow with it.
+const LARGE_ROW: usize = 64 << 10;
+
+pub struct Connection {
+    pub(super) socket: Socket,
+    pub(super) inbox: Inbox,
+    pub(super) endpoint: Arc<Endpoint>,
+    /// The server's number for it.
+    pub(super) id: u32,
+    pub(super) prepared: PreparedCache,
+    pub(super) settings: Arc<Settings>,
+    /// Replies that have not ended yet.
+    pub(super) owed: usize,
+    pub(super) has_failed: bool,
+    reader: ReplyReader,
+    autocommit: bool,
+    in_transaction: bool,
+}
+
+/// A small result in the text protocol, read whole.
+#[derive(Debug, Default)]
+pub struct Table {
+    pub definitions: Vec<Vec<u8>>,
+    pub rows: Vec<Vec<Option<Vec<u8>>>>,
+    pub done: Done,
+}
+
+impl Table {
+    /// A cell of the first row.
+    pub fn text(&self, column: usize) -> Option<&str> {
+        str::from_utf8(self.rows.first()?.get(column)?.as_ref()?).ok()
+    }
+
+    pub fn column(&self, column: usize) -> Option<Column<'_>> {
+        Column::read(self.definitions.get(column)?).ok()
+    }
+}
+
+impl Connection {
+    pub(super) fn new(socket: Socket, inbox: Inbox, style: EofStyle, id: u32, endpoint: Arc<Endpoint>) -> Self {
+        Self {
+            socket,
+            inbox,
+            prepared: PreparedCache::new(endpoint.clone()),
+            endpoint,
+            id,
+            settings: Arc::default(),
+            owed: 0,
+            has_failed: false,
+            reader: ReplyReader::new(style),
+            autocommit: true,
+            in_transaction: false,
+        }
+    }
+
+    pub(super) fn eof_style(&self) -> EofStyle {
+        self.reader.style()
+    }
+
+    /// Whether it can take a command.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.owed == 0 && !self.has_failed
+    }
+
+    /// As of the last reply that was not an error.
+    #[inline]
+    pub fn in_transaction(&self) -> bool {
+        self.in_transaction
+    }
+
+    /// Has the connection closed instead of used again.
+    pub fn discard(&mut self) {
+        self.has_failed = true;
+    }
+
+    #[cold]
+    pub(super) fn lost(&mut self, cause: impl Display) -> Failure {
+        self.has_failed = true;
+        Failure::server(format_args!("lost the connection to {}: {cause}", self.endpoint))
+    }
+
+    #[inline]
+    pub(super) fn rest(&mut self) {
+        self.inbox.rest(RESTING_BUFFER);
+        self.socket.outbox.rest(RESTING_BUFFER);
+    }
+
+    #[inline]
+    pub fn has_settings(&self, settings: &Arc<Settings>) -> bool {
+        Arc::ptr_eq(&self.settings, settings) || self.settings == *settings
+    }
+
+    #[inline]
+    pub fn has_autocommit(&self) -> bool {
+        self.autocommit
+    }
+
+    /// Turning autocommit on commits, so it must not be asked for within a transaction.
+    pub async fn configure(&mut self, settings: &Arc<Settings>, autocommit: bool) -> Result<(), Failure> {
+        let mut assignments = self.settings.assignments_for(settings);
+        if autocommit != self.autocommit {
+            assignments.push(format!("autocommit = {}", u8::from(autocommit)));
+        }
+        if !assignments.is_empty() {
+            self.run(format!("SET {}", assignments.join(", "))).await.inspect_err(|_| self.has_failed = true)?;
+        }
+        (self.settings, self.autocommit) = (settings.clone(), autocommit);
+        Ok(())
+    }
+
+    /// Notes what a client's own SET has changed.
+    pub fn assume(&mut self, settings: Arc<Settings>) {
+        self.settings = settings;
+    }
+
+    #[inline]
+    pub fn queue(&mut self, sql: &[u8]) {
+        self.queue_command(Command::QUERY, |out| out.extend_from_slice(sql));
+    }
+
+    #[inline]
+    pub(super) fn queue_command(&mut self, code: u8, write: impl FnOnce(&mut Vec<u8>)) {
+        self.socket.outbox.command(code, write);
+        self.owed += 1;
+    }
+
+    /// Sends what is queued without waiting for a reply, so that several servers work at once.
+    pub fn start(&mut self) {
+        // What does not fit now, and any error, comes up again when the reply is awaited.
+        let _ = futures_util::FutureExt::now_or_never(self.socket.flush());
+    }
+
+    #[inline]
+    pub fn poll_receive(&mut self, context: &mut Context) -> Poll<Result<(), Failure>> {
+        self.socket.poll_exchange(context, &mut self.inbox).map_err(|cause| self.lost(cause))
+    }
+
+    #[inline]
+    pub fn receive(&mut self) -> impl Future<Output = Result<(), Failure>> {
+        poll_fn(|context| self.poll_receive(context))
+    }
+
+    #[inline]
+    pub fn has_packet(&self) -> bool {
+        self.inbox.has_packet()
+    }
+
+    pub(super) async fn await_packet(&mut self) -> Result<(), Failure> {
+        while !self.has_packet() {
+            self.receive().await?;
+        }
+        Ok(())
+    }
+
+    /// The next part of the reply, which must have arrived.
+    #[inline]
+    pub fn take_part(&mut self) -> Result<Part<'_>, Failure> {
+        let payload = self.inbox.take_packet().map_or(&[][..], |(payload, _)| payload);
+        let part = self.reader.read(payload).inspect_err(|_| self.has_failed = true)?;
+        match &part {
+            Part::Ok(done) | Part::End(done) => {
+                self.owed = self.owed.saturating_sub(1);
+                self.in_transaction = done.status.contains(StatusFlags::SERVER_STATUS_IN_TRANS);
+            }
+            Part::Error(error) => {
+                self.owed = self.owed.saturating_sub(1);
+                // The server hangs up after these, and after MariaDB's "connection was killed".
+                self.has_failed |= error.state.starts_with(b"08") || error.code == 1927;
+            }
+            _ => {}
+        }
+        Ok(part)
+    }
+
+    /// The length of the next packet's first frame, if that is known to be a row.
+    #[inline]
+    pub fn next_row_length(&self) -> Option<usize> {
+        let (header, marker) = (self.inbox.header()?, *self.inbox.unread().get(4)?);
+        (self.reader.expects_row() && (marker < 0xFE || header.length == MAX_FRAME)).then_some(header.length)
+    }
+
+    #[inline]
+    pub fn large_row_is_next(&self) -> bool {
+        self.next_row_length().is_some_and(|length| length > LARGE_ROW)
+    }
+
+    /// Passes the next row on as it arrives. A failure leaves the client inside a packet, and so ends its session.
+    pub async fn stream_row(&mut self, client: &mut Socket) -> Result<(), Failure> {
+        loop {
+            let Some(header) = self.inbox.take_header() else {
+                self.receive().await.map_err(|_| Failure::Client)?;
+                continue;
+            };
+            client.outbox.start_frame(header.length);
+            let mut left = header.length;
+            while left > 0 {
+                if self.inbox.unread().is_empty() {
+                    self.receive().await.map_err(|_| Failure::Client)?;
+                }
+                left -= self.pass_on(left, &mut client.outbox);
+                client.flush().await.map_err(|_| Failure::Client)?;
+            }
+            if header.length < MAX_FRAME {
+                return Ok(());
+            }
+        }
+    }
+
+    fn pass_on(&mut self, most: usize, outbox: &mut Outbox) -> usize {
+        let count = most.min(self.inbox.unread().len());
+        outbox.body(&self.inbox.unread()[..count]);
+        self.inbox.consume(count);
+        count
+    }
+
+    /// Reads one reply to its end, and drops its rows.
+    pub async fn outcome(&mut self) -> Result<Done, Failure> {
+        loop {
+            self.await_packet().await?;
+            match self.take_part()? {
+                Part::Ok(done) | Part::End(done) => return Ok(done),
+                Part::Error(error) => return Err(error.into()),
+                _ => {}
+            }
+        }
+    }
+
+    /// Reads all replies that are still owed, whatever they say.
+    pub async fn drain(&mut self) {
+        while self.owed > 0 && !self.has_failed {
+            let _ = self.outcome().await;
+        }
+    }
+
+    pub async fn run(&mut self, sql: impl AsRef<[u8]>) -> Result<Done, Failure> {
+        self.queue(sql.as_ref());
+        self.outcome().await
+    }
+
+    /// Brings [`Connection::in_transaction`] up to date.
+    pub async fn ping(&mut self) -> Result<Done, Failure> {
+        self.queue_command(Command::PING, |_| {});
+        self.outcome().await
+    }
+
+    pub async fn select(&mut self, sql: impl AsRef<[u8]>) -> Result<Table, Failure> {
+        self.queue(sql.as_ref());
+        let (mut table, mut types) = (Table::default(), Vec::new());
+        loop {
+            self.await_packet().await?;
+            match self.take_part()? {
+                Part::Ok(done) | Part::End(done) => return Ok(Table { done, ..table }),
+                Part::Error(error) => return Err(error.into()),
+                Part::Column { definition, .. } => {
+                    types.push(Column::read(definition)?.type_code);
+                    table.definitions.push(definition.to_vec());
+                }
+                Part::Row(row) => {
+                    let cells = Cells::new(Protocol::Text, &types, row)?.map(|cell| Ok(cell?.map(<[u8]>::to_vec)));
+                    table.rows.push(cells.collect::<Result<_, Failure>>()?);
+                }
+                Part::Header(_) | Part::Separator => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Opening a connection: logging in, and checking that the server belongs to the group that the rules say.
+
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rhumb_rules::ServerUrl;
+use rhumb_wire::{AuthStep, Authenticator, Capabilities, Greeting, Inbox, Login, Plugin, SqlError};
+use tokio::net::TcpStream;
+
+use super::Connection;
+use crate::control::SCRATCH_SCHEMA;
+use crate::failure::Failure;
+use crate::socket::Socket;
+
+const DEADLINE: Duration = Duration::from_secs(3);
+/// After a failure, further attempts fail at once for this long.
+const PAUSE: Duration = Duration::from_millis(200);
+const UTF8MB4_GENERAL_CI: u8 = 45;
+const LARGEST_LOGIN_PACKET: usize = 64 << 10;
+/// Multi-statements and local files stay off, so that no mistake in lexing can smuggle in a second statement.
+const CAPABILITIES: Capabilities = Capabilities::CLIENT_LONG_PASSWORD
+    .union(Capabilities::CLIENT_LONG_FLAG)
+    .union(Capabilities::CLIENT_CONNECT_WITH_DB)
+    .union(Capabilities::CLIENT_PROTOCOL_41)
+    .union(Capabilities::CLIENT_TRANSACTIONS)
+    .union(Capabilities::CLIENT_SECURE_CONNECTION)
+    .union(Capabilities::CLIENT_PLUGIN_AUTH)
+    .union(Capabilities::CLIENT_DEPRECATE_EOF);
+
+type Cause = Box<dyn Error + Send + Sync>;
+
+/// A server as the rules name it, with what its connections share.
+#[derive(Debug)]
+pub(super) struct Endpoint {
+    pub url: ServerUrl,
+    pub group: String,
+    /// The weight of the statements that are prepared on it, and the most that is wanted.
+    pub prepared: AtomicUsize,
+    pub prepared_budget: AtomicUsize,
+    last_failure: Mutex<Option<(Instant, String)>>,
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "server {} of group {}", self.url, self.group)
+    }
+}
+
+/// What a server says of itself before the login.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Identity {
+    pub version: Vec<u8>,
+    pub collation: u8,
+}
+
+impl Endpoint {
+    pub fn new(url: ServerUrl, group: String) -> Self {
+        Self { url, group, prepared: 0.into(), prepared_budget: 0.into(), last_failure: Mutex::new(None) }
+    }
+
+    /// `found_rows` makes an UPDATE count matched rows, and can only be chosen here.
+    pub async fn dial(self: &Arc<Self>, found_rows: bool) -> Result<(Connection, Identity), Failure> {
+        let unreachable = |cause: &str| Failure::server(format_args!("cannot reach {self}: {cause}"));
+        if let Some((_, cause)) = self.last_failure.lock().as_ref().filter(|(when, _)| when.elapsed() < PAUSE) {
+            return Err(unreachable(cause));
+        }
+        let cause = match tokio::time::timeout(DEADLINE, self.open(found_rows)).await {
+            Ok(Ok(opened)) => {
+                if self.last_failure.lock().take().is_some() {
+                    tracing::info!("{self} is back");
+                }
+                return Ok(opened);
+            }
+            Ok(Err(cause)) => cause.to_string(),
+            Err(_) => format!("no answer within {} seconds", DEADLINE.as_secs()),
+        };
+        if self.last_failure.lock().replace((Instant::now(), cause.clone())).is_none() {
+            tracing::warn!("cannot reach {self}: {cause}");
+        }
+        Err(unreachable(&cause))
+    }
+
+    async fn open(self: &Arc<Self>, found_rows: bool) -> Result<(Connection, Identity), Cause> {
+        let (mut connection, identity) = self.log_in(found_rows).await?;
+        let as_cause =
+            |failure: Failure| failure.error().map_or_else(|| Cause::from("it hung up"), |error| error.clone().into());
+        connection.run("SET autocommit = 1, completion_type = 0").await.map_err(as_cause)?;
+        let sql = "SELECT group_name, @@max_prepared_stmt_count FROM `_rhumb`.`layout` LIMIT 1";
+        let facts = connection.select(sql).await.map_err(as_cause)?;
+        match facts.text(0) {
+            Some(group) if group == self.group => {}
+            Some(group) => return Err(format!("it belongs to group {group}; mend the URLs in the rules").into()),
+            None => return Err("it has no layout; run rhumb apply".into()),
+        }
+        // The rest is left to other proxies and clients.
+        self.prepared_budget.store(facts.text(1).and_then(|most| most.parse().ok()).unwrap_or(0_usize) / 3, Relaxed);
+        Ok((connection, identity))
+    }
+
+    async fn log_in(self: &Arc<Self>, found_rows: bool) -> Result<(Connection, Identity), Cause> {
+        let mut socket = Socket::new(TcpStream::connect((self.url.host.as_str(), self.url.port)).await?)?;
+        let mut inbox = Inbox::new(16 << 10);
+        let first = read_packet(&mut socket, &mut inbox).await?;
+        if first.first() == Some(&0xFF) {
+            return Err(SqlError::read(&first)?.into());
+        }
+        let greeting = Greeting::read(&first)?;
+        let mut capabilities = CAPABILITIES & greeting.capabilities;
+        capabilities.set(Capabilities::CLIENT_FOUND_ROWS, found_rows);
+        let (plugin, password) =
+            (Plugin::named(greeting.plugin).unwrap_or(Plugin::NativePassword), self.url.password.expose());
+        let login = Login {
+            capabilities,
+            collation: UTF8MB4_GENERAL_CI,
+            user: self.url.user.as_bytes(),
+            proof: &plugin.proof(&greeting.nonce, password.as_bytes()),
+            database: SCRATCH_SCHEMA.as_bytes(),
+            plugin: plugin.name(),
+        };
+        socket.outbox.packet(|out| login.put(out));
+        let mut authenticator = Authenticator::new(password.as_bytes(), &greeting.nonce);
+        loop {
+            match authenticator.step(&read_packet(&mut socket, &mut inbox).await?)? {
+                AuthStep::Send(payload) => socket.outbox.payload(&payload),
+                AuthStep::Wait => {}
+                AuthStep::Accepted => break,
+                AuthStep::Refused(error) => return Err(error.into()),
+            }
+        }
+        let identity = Identity { version: greeting.version.to_vec(), collation: greeting.collation };
+        Ok((Connection::new(socket, inbox, capabilities.into(), greeting.connection_id, self.clone()), identity))
+    }
+}
+
+async fn read_packet(socket: &mut Socket, inbox: &mut Inbox) -> std::io::Result<Vec<u8>> {
+    socket.await_packet(inbox, LARGEST_LOGIN_PACKET).await?;
+    Ok(socket.take_request(inbox).to_vec())
+}

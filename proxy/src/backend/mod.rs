@@ -1,0 +1,13 @@
+//! Connections to one MySQL server, shared between clients.
+
+mod connection;
+mod dial;
+mod pool;
+mod prepared;
+mod settings;
+
+pub use connection::{Connection, Table};
+pub use dial::Identity;
+pub use pool::{Backend, Lease, Purpose};
+pub use prepared::Description;
+pub use settings::Settings;

@@ -1,0 +1,170 @@
+//! One server's pools, behind the one lease type.
+
+use std::convert::Infallible;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bb8::{ManageConnection, Pool, PooledConnection, QueueStrategy};
+use mysql_async::prelude::Queryable;
+use rhumb_rules::ServerUrl;
+use rhumb_wire::SqlError;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::dial::Endpoint;
+use super::{Connection, Identity};
+use crate::failure::Failure;
+
+const IDLE_TIME: Duration = Duration::from_secs(300);
+const SCRATCH_CONNECTIONS: u32 = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Statements {
+        found_rows: bool,
+    },
+    /// Temporary tables. These connections are apart, so that a statement never waits for one that it holds itself.
+    Scratch,
+}
+
+/// bb8 hands out slots, and the lessee dials when its slot is empty: bb8's own connect errors never reach a caller.
+struct Slots;
+
+impl ManageConnection for Slots {
+    type Connection = Option<Box<Connection>>;
+    type Error = Infallible;
+
+    async fn connect(&self) -> Result<Self::Connection, Infallible> {
+        Ok(None)
+    }
+
+    async fn is_valid(&self, _: &mut Self::Connection) -> Result<(), Infallible> {
+        Ok(())
+    }
+
+    fn has_broken(&self, slot: &mut Self::Connection) -> bool {
+        slot.is_none()
+    }
+}
+
+pub struct Backend {
+    endpoint: Arc<Endpoint>,
+    /// Without found-rows, with it, and for scratch work.
+    pools: [Pool<Slots>; 3],
+    /// bb8 lets a newcomer overtake those who wait; a semaphore does not.
+    turns: Arc<Semaphore>,
+    scratch_turns: Arc<Semaphore>,
+    size: u32,
+    patience: Duration,
+}
+
+impl Backend {
+    pub fn new(url: ServerUrl, group: &str, size: u32, patience: Duration) -> Self {
+        let pool = |size| {
+            let builder = Pool::builder().max_size(size).test_on_check_out(false).queue_strategy(QueueStrategy::Lifo);
+            builder.max_lifetime(None).idle_timeout(IDLE_TIME).build_unchecked(Slots)
+        };
+        Self {
+            endpoint: Arc::new(Endpoint::new(url, group.to_owned())),
+            pools: [size, size, SCRATCH_CONNECTIONS].map(pool),
+            turns: Arc::new(Semaphore::new(size as usize)),
+            scratch_turns: Arc::new(Semaphore::new(SCRATCH_CONNECTIONS as usize)),
+            size,
+            patience,
+        }
+    }
+
+    pub fn url(&self) -> &ServerUrl {
+        &self.endpoint.url
+    }
+
+    pub async fn identity(&self) -> Result<Identity, Failure> {
+        let (mut connection, identity) = self.endpoint.dial(false).await?;
+        connection.socket.outbox.command(rhumb_wire::Command::QUIT, |_| {});
+        connection.start();
+        Ok(identity)
+    }
+
+    #[inline]
+    pub async fn lease(&self, purpose: Purpose) -> Result<Lease, Failure> {
+        let (pool, turns) = match purpose {
+            Purpose::Statements { found_rows } => (&self.pools[usize::from(found_rows)], &self.turns),
+            Purpose::Scratch => (&self.pools[2], &self.scratch_turns),
+        };
+        let turn = match turns.clone().try_acquire_owned() {
+            Ok(turn) => turn,
+            Err(_) => Box::pin(self.await_turn(turns)).await?,
+        };
+        let mut slot = pool.get_owned().await.map_err(|_| self.busy())?;
+        // A server that restarted, or timed the connection out, has hung up on it meanwhile.
+        let connection = match slot.take().filter(|connection| connection.socket.is_quiet()) {
+            Some(connection) => connection,
+            None => {
+                Box::new(Box::pin(self.endpoint.dial(purpose == Purpose::Statements { found_rows: true })).await?.0)
+            }
+        };
+        *slot = Some(connection);
+        Ok(Lease { slot, _turn: turn })
+    }
+
+    async fn await_turn(&self, turns: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, Failure> {
+        let turn = tokio::time::timeout(self.patience, turns.clone().acquire_owned()).await;
+        turn.ok().and_then(Result::ok).ok_or_else(|| self.busy())
+    }
+
+    fn busy(&self) -> Failure {
+        let (endpoint, size, waited) = (&self.endpoint, self.size, self.patience.as_millis());
+        let message = format!(
+            "Rhumb: all connections to {endpoint} stayed busy for {waited} ms; end idle transactions, or raise pool_size from {size}"
+        );
+        SqlError::new(1040, b"08004", message).into()
+    }
+}
+
+/// A connection on loan. It goes back to its pool only if it owes no reply and is in no transaction.
+pub struct Lease {
+    /// Full until the lease is dropped.
+    slot: PooledConnection<'static, Slots>,
+    _turn: OwnedSemaphorePermit,
+}
+
+impl Deref for Lease {
+    type Target = Connection;
+
+    #[inline]
+    fn deref(&self) -> &Connection {
+        self.slot.as_deref().expect("a lease's slot is full")
+    }
+}
+
+impl DerefMut for Lease {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Connection {
+        self.slot.as_deref_mut().expect("a lease's slot is full")
+    }
+}
+
+impl Drop for Lease {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_idle() && !self.in_transaction() {
+            self.rest();
+        } else if let Some(connection) =
+            self.slot.take().filter(|connection| connection.owed > 0 && !connection.has_failed)
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            runtime.spawn(stop(connection));
+        }
+    }
+}
+
+/// A server notices that a connection has closed only when it next writes to it, so a query would run on.
+async fn stop(connection: Box<Connection>) {
+    let (endpoint, id) = (connection.endpoint.clone(), connection.id);
+    drop(connection);
+    if let Ok(mut control) = crate::control::connect(&endpoint.url).await {
+        // It has often ended by itself already.
+        let _ = control.query_drop(format!("KILL {id}")).await;
+        let _ = control.disconnect().await;
+    }
+}

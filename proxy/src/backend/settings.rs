@@ -1,0 +1,62 @@
+//! A client's variables, which are carried to whichever connection serves it.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use rhumb_planner::{Setting, quote_name};
+
+/// Set for one statement at a time, and of no weight when a statement is prepared.
+const CLOCK: &str = "timestamp";
+
+/// The variables that differ from the server's defaults, each with an SQL expression for its value.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Settings {
+    /// Equal where a prepared statement can be shared.
+    system_hash: u64,
+    values: BTreeMap<Setting, String>,
+}
+
+impl Settings {
+    pub fn with(&self, changes: impl IntoIterator<Item = (Setting, String)>) -> Arc<Self> {
+        let mut values = self.values.clone();
+        values.extend(changes);
+        let mut hasher = DefaultHasher::new();
+        let shapes_statements = |(name, _): &(&Setting, _)| matches!(name, Setting::System(name) if name != CLOCK);
+        values.iter().filter(shapes_statements).for_each(|entry| entry.hash(&mut hasher));
+        Arc::new(Self { system_hash: hasher.finish(), values })
+    }
+
+    pub fn with_system<const N: usize>(&self, changes: [(&str, &str); N]) -> Arc<Self> {
+        self.with(changes.map(|(name, value)| (Setting::System(name.to_owned()), value.to_owned())))
+    }
+
+    /// Makes NOW() give `seconds` since 1970.
+    pub fn with_clock(&self, seconds: &str) -> Arc<Self> {
+        self.with_system([(CLOCK, seconds)])
+    }
+
+    /// The value as an SQL expression, if the client has set one.
+    pub fn system(&self, name: &str) -> Option<&str> {
+        self.values.get(&Setting::System(name.to_owned())).map(String::as_str)
+    }
+
+    pub fn size(&self) -> usize {
+        self.values.values().map(|value| value.len() + size_of::<(Setting, String)>()).sum()
+    }
+
+    pub(super) fn system_hash(&self) -> u64 {
+        self.system_hash
+    }
+
+    /// The assignments that turn a connection with these settings into one with `wanted`.
+    pub(super) fn assignments_for(&self, wanted: &Self) -> Vec<String> {
+        let dropped = self.values.keys().filter(|name| !wanted.values.contains_key(name)).map(|name| (name, None));
+        let changed = wanted.values.iter().filter(|(name, value)| self.values.get(name) != Some(value));
+        let assign = |(name, value): (&Setting, Option<&String>)| match name {
+            Setting::System(name) => format!("@@session.{name} = {}", value.map_or("DEFAULT", String::as_str)),
+            Setting::User(name) => format!("@{} = {}", quote_name(name), value.map_or("NULL", String::as_str)),
+        };
+        dropped.chain(changed.map(|(name, value)| (name, Some(value)))).map(assign).collect()
+    }
+}

@@ -1,0 +1,93 @@
+//! Reads a database's tables from its shard 0.
+
+use std::collections::BTreeSet;
+
+use miette::{IntoDiagnostic, miette};
+use mysql_async::Conn;
+use rhumb_planner::{Catalog, Column, ColumnType, Filled, quote_string};
+use rhumb_rules::Database;
+
+use crate::control::select;
+
+type ColumnRow = (String, String, String, Option<String>, String, Option<String>, String);
+
+/// `conns` has each group's primary, if it is up. For one that is down, what is `known` stands.
+pub async fn read(
+    name: &str,
+    rules: &Database,
+    placement: &[usize],
+    conns: &mut [Option<Conn>],
+    folds_case: bool,
+    known: Option<&Catalog>,
+) -> miette::Result<Catalog> {
+    let mut catalog = Catalog {
+        name: name.to_owned(),
+        rules: rules.clone(),
+        tables: Default::default(),
+        strays: BTreeSet::new(),
+        folds_case,
+    };
+    let Some(conn) = &mut conns[placement[0]] else {
+        let known = known.ok_or_else(|| {
+            miette!("group {} holds the table definitions of {name}, and cannot be reached", rules.group(0))
+        })?;
+        return Ok(Catalog { rules: catalog.rules, ..known.clone() });
+    };
+    let sql = format!(
+        "SELECT table_name, column_name, column_type, collation_name, is_nullable, column_default, extra
+         FROM information_schema.columns WHERE table_schema = {} ORDER BY ordinal_position LIMIT {}",
+        quote_string(rules.schema(0).as_bytes()),
+        u64::MAX
+    );
+    for (table, name, declared, collation, nullable, default, extra) in
+        select::<ColumnRow>(conn, &sql).await.into_diagnostic()?
+    {
+        let extra = extra.to_ascii_lowercase();
+        let filled = filled(&extra, &default.unwrap_or_default().to_ascii_lowercase());
+        let (kind, is_nullable, is_invisible) =
+            (ColumnType::parse(&declared), nullable == "YES", extra.contains("invisible"));
+        let column = Column { name, kind, collation, is_nullable, is_invisible, filled };
+        catalog.tables.entry(catalog.fold(&table)).or_default().columns.push(column);
+    }
+    let unruled: Vec<&String> = catalog.tables.keys().filter(|table| rules.table(table).is_none()).collect();
+    let mut strays = BTreeSet::new();
+    for (group, conn) in conns.iter_mut().enumerate().filter(|_| !unruled.is_empty()) {
+        let schemas: Vec<_> = (1..rules.shards())
+            .filter(|&shard| placement[shard as usize] == group)
+            .map(|shard| rules.schema(shard))
+            .collect();
+        match conn {
+            _ if schemas.is_empty() => {}
+            Some(conn) => {
+                strays.extend(tables_among(conn, &schemas, &unruled).await?.iter().map(|table| catalog.fold(table)))
+            }
+            None => strays.extend(known.iter().flat_map(|known| known.strays.clone())),
+        }
+    }
+    Ok(Catalog { strays, ..catalog })
+}
+
+async fn tables_among(conn: &mut Conn, schemas: &[&str], tables: &[&String]) -> miette::Result<Vec<String>> {
+    let text = |name: &str| format!("_utf8mb4 {}", quote_string(name.as_bytes()));
+    let sql = format!(
+        "SELECT table_name FROM information_schema.tables WHERE table_schema IN ({}) AND table_name IN ({})",
+        schemas.iter().map(|schema| text(schema)).collect::<Vec<_>>().join(","),
+        tables.iter().map(|table| text(table)).collect::<Vec<_>>().join(","),
+    );
+    select(conn, &sql).await.into_diagnostic()
+}
+
+fn filled(extra: &str, default: &str) -> Filled {
+    let calls = |names: &[&str]| !default.starts_with('\'') && names.iter().any(|name| default.contains(name));
+    if extra.contains("auto_increment") {
+        Filled::AutoIncrement
+    } else if extra.contains("virtual") || extra.contains("stored") {
+        Filled::Generated
+    } else if calls(&["uuid(", "uuid_", "rand(", "random_bytes(", "sys_guid(", "sysdate(", "connection_id(", "@@"]) {
+        Filled::Randomly
+    } else if extra.contains("on update") || calls(&["timestamp", "now(", "curdate(", "curtime(", "utc_"]) {
+        Filled::Clock
+    } else {
+        Filled::Never
+    }
+}

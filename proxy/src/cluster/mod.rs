@@ -1,0 +1,99 @@
+//! The rules, catalogs and servers in force, and how they are kept current.
+
+mod catalog;
+mod group;
+mod gtid;
+mod plans;
+mod profile;
+mod sampler;
+mod snapshot;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+pub use group::Group;
+use miette::miette;
+use parking_lot::Mutex;
+pub use profile::Profile;
+use rhumb_rules::Rules;
+pub use snapshot::{Account, Snapshot};
+
+const CHECK_INTERVAL: Duration = Duration::from_secs(2);
+
+pub struct Cluster {
+    path: PathBuf,
+    current: Mutex<Arc<Snapshot>>,
+    generation: AtomicU64,
+    /// When the last finished refresh began. Holding it keeps refreshes in order.
+    refreshed: tokio::sync::Mutex<Instant>,
+}
+
+impl Cluster {
+    pub async fn open(path: &Path) -> miette::Result<Self> {
+        let snapshot = Snapshot::load(Rules::load(path)?, None).await?;
+        let (generation, current) = (snapshot.generation.into(), Mutex::new(Arc::new(snapshot)));
+        Ok(Self { path: path.to_owned(), current, generation, refreshed: Instant::now().into() })
+    }
+
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.current.lock().clone()
+    }
+
+    /// Replaces `held` if it is out of date. While it is not, this takes no lock.
+    #[inline]
+    pub fn renew(&self, held: &mut Arc<Snapshot>) -> bool {
+        let is_stale = held.generation != self.generation.load(Ordering::Acquire);
+        if is_stale {
+            *held = self.snapshot();
+        }
+        is_stale
+    }
+
+    /// Makes the snapshot show all that happened before the call. Callers that wait together share one reading.
+    pub async fn refresh(&self) -> miette::Result<()> {
+        let asked = Instant::now();
+        let mut refreshed = self.refreshed.lock().await;
+        if *refreshed > asked {
+            return Ok(());
+        }
+        let (began, old) = (Instant::now(), self.snapshot());
+        let edited = Rules::load(&self.path).map_err(|fault| miette!("{fault}"));
+        let reloaded = match edited {
+            Ok(rules) if rules == old.rules => Ok(None),
+            Ok(rules) => Snapshot::load(rules, Some(&old)).await.map(Some),
+            Err(fault) => Err(fault),
+        };
+        let (snapshot, outcome) = match reloaded {
+            Ok(Some(snapshot)) => {
+                tracing::info!("the edited rules are in force");
+                (snapshot, Ok(()))
+            }
+            unused => {
+                let outcome = unused.map(drop).map_err(|fault| miette!("the old rules stay in force: {fault}"));
+                (Snapshot::reload_tables(&old).await?, outcome)
+            }
+        };
+        if !snapshot.is_same_as(&old) {
+            let generation = snapshot.generation;
+            *self.current.lock() = Arc::new(snapshot);
+            self.generation.store(generation, Ordering::Release);
+        }
+        *refreshed = began;
+        outcome
+    }
+
+    /// Follows the rules file and the servers' tables, for ever.
+    pub async fn follow(self: Arc<Self>, mut hangups: tokio::signal::unix::Signal) {
+        let mut last_fault = None;
+        loop {
+            let _ = tokio::time::timeout(CHECK_INTERVAL, hangups.recv()).await;
+            let fault = self.refresh().await.err().map(|fault| fault.to_string());
+            if let Some(fault) = fault.as_ref().filter(|_| fault != last_fault) {
+                tracing::warn!("{fault}");
+            }
+            last_fault = fault;
+        }
+    }
+}

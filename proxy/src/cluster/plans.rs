@@ -1,0 +1,44 @@
+//! The plan cache. It belongs to a snapshot, so a change of rules or tables starts it afresh.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use dashmap::DashMap;
+use foldhash::fast::RandomState;
+use rhumb_planner::{Plan, Statement};
+
+/// In bytes of fingerprints, which plans are about proportional to.
+const CAPACITY: usize = 4 << 20;
+const LONGEST_FINGERPRINT: usize = 64 << 10;
+/// What an entry costs besides its fingerprint.
+const OVERHEAD: usize = 128;
+/// Plans for one fingerprint, which differ in literals such as the 2 of `ORDER BY 2`.
+const MOST_VARIANTS: usize = 8;
+
+#[derive(Default)]
+pub struct PlanCache {
+    plans: DashMap<Box<[u8]>, Vec<Arc<Plan>>, RandomState>,
+    size: AtomicUsize,
+}
+
+impl PlanCache {
+    #[inline]
+    pub fn get(&self, fingerprint: &[u8], statement: &Statement) -> Option<Arc<Plan>> {
+        self.plans.get(fingerprint)?.iter().find(|plan| plan.fits(statement)).cloned()
+    }
+
+    pub fn insert(&self, fingerprint: &[u8], plan: Arc<Plan>) {
+        if fingerprint.len() > LONGEST_FINGERPRINT {
+            return;
+        }
+        // Starting over spares the hot path all bookkeeping, and the plans in use are back within moments.
+        if self.size.fetch_add(fingerprint.len() + OVERHEAD, Relaxed) > CAPACITY {
+            self.size.store(0, Relaxed);
+            self.plans.clear();
+        }
+        let mut variants = self.plans.entry(fingerprint.into()).or_default();
+        variants.truncate(MOST_VARIANTS - 1);
+        variants.insert(0, plan);
+    }
+}

@@ -1,0 +1,154 @@
+//! All that a statement reads of the cluster, as one immutable value.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use miette::{bail, miette};
+use mysql_async::Conn;
+use rhumb_planner::Catalog;
+use rhumb_rules::{Layout, Rules, User};
+
+use super::plans::PlanCache;
+use super::{Group, Profile, catalog};
+use crate::control::{self, record};
+
+/// For each step of reading one server, so that a hung one holds up nothing for long.
+const DEADLINE: Duration = Duration::from_secs(5);
+
+pub struct Snapshot {
+    pub generation: u64,
+    /// As the file gives them. Statements are routed by the catalogs' rules, which are those applied.
+    pub rules: Rules,
+    pub profile: Arc<Profile>,
+    pub groups: Vec<Arc<Group>>,
+    pub accounts: BTreeMap<String, Arc<Account>>,
+    pub plans: PlanCache,
+    /// Each with the number of every shard's group.
+    databases: Vec<(Arc<Catalog>, Vec<usize>)>,
+}
+
+pub struct Account {
+    /// Tells its plans from those of other accounts.
+    pub number: u32,
+    pub user: User,
+    pub databases: Vec<Arc<Catalog>>,
+}
+
+/// A group's primary, with the layout that it records.
+type Reached = Option<(Conn, record::Record)>;
+
+impl Snapshot {
+    /// Fails unless the layout of `rules` is the one applied.
+    pub async fn load(rules: Rules, old: Option<&Self>) -> miette::Result<Self> {
+        let kept = |name: &str, wanted| {
+            let old = old.filter(|old| {
+                (old.rules.proxy.pool_size, old.rules.proxy.pool_wait) == (rules.proxy.pool_size, rules.proxy.pool_wait)
+            })?;
+            old.groups.iter().find(|group| group.name == name && old.rules.groups.get(name) == Some(wanted)).cloned()
+        };
+        let groups = rules
+            .groups
+            .iter()
+            .map(|(name, group)| kept(name, group).unwrap_or_else(|| Group::start(name, group, &rules.proxy)));
+        let groups: Vec<_> = groups.collect();
+        let mut reached = reach(&groups, true).await?;
+        if let Some((_, record)) = reached.iter().flatten().find(|(_, record)| record.layout != rules.layout) {
+            bail!("the layout in the rules is not the one applied to group {}; run rhumb apply", record.group);
+        }
+        let profile = match old {
+            Some(old) => old.profile.clone(),
+            None => Arc::new(Profile::load(&groups, &mut reached).await?),
+        };
+        let layout = rules.layout.clone();
+        Self::assemble(rules, &layout, profile, groups, reached, old).await
+    }
+
+    /// Reads the tables again, and follows a layout that has been applied since.
+    pub async fn reload_tables(old: &Self) -> miette::Result<Self> {
+        let reached = reach(&old.groups, false).await?;
+        let newest = reached.iter().flatten().map(|(_, record)| record).max_by_key(|record| record.version);
+        let layout = newest.ok_or_else(|| miette!("no primary can be reached"))?.layout.clone();
+        Self::assemble(old.rules.clone(), &layout, old.profile.clone(), old.groups.clone(), reached, Some(old)).await
+    }
+
+    async fn assemble(
+        rules: Rules,
+        layout: &Layout,
+        profile: Arc<Profile>,
+        groups: Vec<Arc<Group>>,
+        reached: Vec<Reached>,
+        old: Option<&Self>,
+    ) -> miette::Result<Self> {
+        let mut conns: Vec<Option<Conn>> = reached.into_iter().map(|reached| reached.map(|(conn, _)| conn)).collect();
+        let mut databases = Vec::new();
+        for (name, database) in &layout.databases {
+            let group_number = |shard| groups.iter().position(|group| group.name == database.group(shard));
+            let Some(placement) = (0..database.shards()).map(group_number).collect::<Option<Vec<_>>>() else {
+                bail!("the applied layout puts {name} on a group that the rules file lacks");
+            };
+            let known = old.and_then(|old| old.databases.iter().find(|(catalog, _)| catalog.name == *name));
+            let reading = catalog::read(
+                name,
+                database,
+                &placement,
+                &mut conns,
+                profile.folds_case,
+                known.map(|(catalog, _)| &**catalog),
+            );
+            let catalog = tokio::time::timeout(DEADLINE, reading)
+                .await
+                .map_err(|_| miette!("reading the tables of {name} timed out"))??;
+            databases.push((Arc::new(catalog), placement));
+        }
+        join_all(conns.into_iter().flatten().map(Conn::disconnect)).await;
+        let account = |(number, (name, user)): (u32, (&String, &User))| {
+            let own = databases.iter().filter(|(catalog, _)| user.databases.contains(&catalog.name));
+            let databases = own.map(|(catalog, _)| catalog.clone()).collect();
+            (name.clone(), Arc::new(Account { number, user: user.clone(), databases }))
+        };
+        let accounts = (0..).zip(&rules.users).map(account).collect();
+        let generation = old.map_or(0, |old| old.generation + 1);
+        Ok(Self { generation, rules, profile, groups, accounts, plans: PlanCache::default(), databases })
+    }
+
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        self.rules == other.rules && self.databases == other.databases
+    }
+
+    /// The number of every shard's group. `catalog` must be one of this snapshot's.
+    #[inline]
+    pub fn placement(&self, catalog: &Catalog) -> &[usize] {
+        self.databases.iter().find(|(own, _)| std::ptr::eq(&**own, catalog)).map_or(&[], |(_, placement)| placement)
+    }
+}
+
+/// A primary that is down is left out: its connections are checked when it returns.
+async fn reach(groups: &[Arc<Group>], is_strict: bool) -> miette::Result<Vec<Reached>> {
+    let read = async |group: &Group| {
+        let mut conn = control::connect(group.primary.url()).await?;
+        let record = record::read(&mut conn).await?;
+        Ok::<_, control::ControlError>((conn, record))
+    };
+    let outcomes = join_all(groups.iter().map(|group| tokio::time::timeout(DEADLINE, read(group)))).await;
+    let mut reached = Vec::new();
+    for (group, outcome) in groups.iter().zip(outcomes) {
+        let (name, url) = (&group.name, group.primary.url());
+        reached.push(match outcome {
+            Ok(Ok((conn, Some(record)))) if record.group == *name => Some((conn, record)),
+            _ if !is_strict => None,
+            Ok(Ok((_, Some(record)))) => {
+                bail!("server {url} belongs to group {}, not {name}; mend the URLs in the rules", record.group)
+            }
+            Ok(Ok((_, None))) => bail!("no layout is applied to group {name} on {url}; run rhumb apply"),
+            Ok(Err(error @ control::ControlError::UnreadableRecord(_))) => return Err(error.into()),
+            Ok(Err(error)) => {
+                tracing::warn!("group {name} is not available: {error}");
+                None
+            }
+            Err(_) => None,
+        });
+    }
+    Ok(reached)
+}

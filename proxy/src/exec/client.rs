@@ -1,0 +1,182 @@
+//! Writing replies to a client, with logical names in place of physical ones.
+
+use memchr::memmem;
+use rhumb_planner::Catalog;
+use rhumb_wire::{
+    BINARY_CHARSET, Column, Done, EofStyle, Malformed, Protocol, Put, SqlError, StatusFlags, column_type, put_row,
+};
+
+use crate::backend::Description;
+use crate::control::SCRATCH_SCHEMA;
+use crate::failure::Failure;
+use crate::socket::Socket;
+
+/// Rows are sent on when this much has gathered, and no more are read until the client has taken them.
+const FLUSH_SIZE: usize = 64 << 10;
+pub const RESTING_BUFFER: usize = 4 << 10;
+const UTF8MB4: u16 = 45;
+/// The flags that describe a statement. The others describe a connection.
+const OF_THE_STATEMENT: StatusFlags = StatusFlags::SERVER_STATUS_NO_GOOD_INDEX_USED
+    .union(StatusFlags::SERVER_STATUS_NO_INDEX_USED)
+    .union(StatusFlags::SERVER_QUERY_WAS_SLOW);
+
+pub struct Client {
+    pub socket: Socket,
+    pub status: StatusFlags,
+    style: EofStyle,
+}
+
+impl Client {
+    pub fn new(socket: Socket, style: EofStyle) -> Self {
+        Self { socket, status: StatusFlags::SERVER_STATUS_AUTOCOMMIT, style }
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.socket.outbox.unsent().len() >= FLUSH_SIZE
+    }
+
+    #[inline]
+    pub async fn flush(&mut self) -> Result<(), Failure> {
+        self.socket.flush().await.map_err(|_| Failure::Client)
+    }
+
+    #[inline]
+    pub fn rest(&mut self) {
+        self.socket.outbox.rest(RESTING_BUFFER);
+    }
+
+    pub fn ok(&mut self, done: Done) {
+        let done = Done { status: done.status & OF_THE_STATEMENT | self.status, ..done };
+        self.socket.outbox.packet(|out| done.put_ok(out));
+    }
+
+    pub fn error(&mut self, error: &SqlError) {
+        self.socket.outbox.packet(|out| error.put(out));
+    }
+
+    #[inline]
+    pub fn header(&mut self, columns: usize) {
+        self.socket.outbox.packet(|out| out.put_varint(columns as u64));
+    }
+
+    /// Sends a server's column definition.
+    #[inline]
+    pub fn column(
+        &mut self,
+        definition: &[u8],
+        catalog: Option<&Catalog>,
+        names_schema: bool,
+    ) -> Result<(), Malformed> {
+        let mut column = Column::read(definition)?;
+        let mut name = Vec::new();
+        if let Some(catalog) = catalog {
+            if names_schema {
+                name = replace(column.name, catalog.rules.schema(0), &catalog.name, |_| true);
+                column.name = &name;
+            }
+            if !column.schema.is_empty() && column.schema != b"information_schema" {
+                column.schema = catalog.name.as_bytes();
+            }
+        }
+        self.socket.outbox.packet(|out| column.put(out));
+        drop(name);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn end_columns(&mut self) {
+        if self.style == EofStyle::Classic {
+            self.end(Done::default());
+        }
+    }
+
+    pub fn columns(&mut self, definitions: &[Vec<u8>], catalog: Option<&Catalog>) -> Result<(), Malformed> {
+        self.header(definitions.len());
+        self.definitions(definitions, catalog)
+    }
+
+    fn definitions(&mut self, definitions: &[Vec<u8>], catalog: Option<&Catalog>) -> Result<(), Malformed> {
+        definitions.iter().try_for_each(|definition| self.column(definition, catalog, false))?;
+        if !definitions.is_empty() {
+            self.end_columns();
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn row(&mut self, row: &[u8]) {
+        self.socket.outbox.payload(row);
+    }
+
+    #[inline]
+    pub fn end(&mut self, done: Done) {
+        let done = Done { status: done.status & OF_THE_STATEMENT | self.status, ..done };
+        self.socket.outbox.packet(|out| done.put_end(self.style, out));
+    }
+
+    pub fn prepared(&mut self, description: &Description, catalog: Option<&Catalog>) -> Result<(), Malformed> {
+        self.socket.outbox.packet(|out| description.head.put(out));
+        self.definitions(&description.parameters, None)?;
+        self.definitions(&description.columns, catalog)
+    }
+
+    /// The definition of a column of Rhumb's own.
+    pub fn definition(name: &str, is_number: bool) -> Vec<u8> {
+        let (type_code, charset, length) =
+            if is_number { (column_type::LONG, BINARY_CHARSET, 10) } else { (column_type::VAR_STRING, UTF8MB4, 2048) };
+        let mut definition = Vec::new();
+        Column { name: name.as_bytes(), type_code, charset, length, ..Column::default() }.put(&mut definition);
+        definition
+    }
+
+    /// Sends a result of Rhumb's own, whose cells are given as text.
+    pub fn table(
+        &mut self,
+        protocol: Protocol,
+        definitions: &[Vec<u8>],
+        rows: &[Vec<Option<Vec<u8>>>],
+    ) -> Result<(), Malformed> {
+        let types = definitions
+            .iter()
+            .map(|definition| Ok(Column::read(definition)?.type_code))
+            .collect::<Result<Vec<_>, _>>()?;
+        self.columns(definitions, None)?;
+        for row in rows {
+            let encode = |(cell, &type_code): (&Option<Vec<u8>>, &u8)| match (protocol, type_code) {
+                (Protocol::Binary, column_type::LONG) => {
+                    Some(str::from_utf8(cell.as_ref()?).ok()?.parse::<i32>().ok()?.to_le_bytes().to_vec())
+                }
+                _ => cell.clone(),
+            };
+            let cells: Vec<_> = row.iter().zip(&types).map(encode).collect();
+            self.socket.outbox.packet(|out| put_row(protocol, &types, cells.iter().map(Option::as_deref), out));
+        }
+        self.end(Done::default());
+        Ok(())
+    }
+}
+
+/// Puts the database's name for a schema's wherever a server's message qualifies a name with one.
+pub fn name_logically(message: &mut Vec<u8>, catalog: Option<&Catalog>, current: Option<&str>) {
+    let qualifies = |after: &[u8]| after.starts_with(b".") || after.starts_with(b"`.");
+    if let Some(catalog) = catalog {
+        for schema in (0..catalog.rules.shards()).map(|shard| catalog.rules.schema(shard)) {
+            if memmem::find(message, schema.as_bytes()).is_some() {
+                *message = replace(message, schema, &catalog.name, qualifies);
+            }
+        }
+    }
+    *message = replace(message, SCRATCH_SCHEMA, current.unwrap_or_default(), qualifies);
+}
+
+fn replace(text: &[u8], from: &str, to: &str, is_wanted_before: impl Fn(&[u8]) -> bool) -> Vec<u8> {
+    let (mut replaced, mut copied) = (Vec::new(), 0);
+    for at in memmem::find_iter(text, from).filter(|at| is_wanted_before(&text[at + from.len()..])) {
+        replaced.extend_from_slice(&text[copied..at]);
+        replaced.extend_from_slice(to.as_bytes());
+        copied = at + from.len();
+    }
+    replaced.extend_from_slice(&text[copied..]);
+    replaced
+}

@@ -1,0 +1,172 @@
+//! Runs plans: takes connections, sends statements and answers the client.
+
+mod client;
+mod concatenate;
+mod define;
+mod leases;
+mod relay;
+mod streams;
+mod write;
+
+use std::sync::Arc;
+
+pub use client::Client;
+use rhumb_planner::{Access, Catalog, DataPlan, Outgoing, Role, Route, SessionValues, Spread, Statement, refusal};
+use rhumb_wire::{Done, Protocol, SqlError, StatusFlags};
+
+use crate::backend::{Connection, Settings};
+use crate::cluster::Snapshot;
+use crate::failure::Failure;
+use crate::transaction::{Characteristics, Transaction};
+
+/// What a session's statements run with.
+pub struct Executor {
+    pub client: Client,
+    pub snapshot: Arc<Snapshot>,
+    pub settings: Arc<Settings>,
+    pub transaction: Transaction,
+    pub values: SessionValues,
+    /// The rows of SHOW WARNINGS. They are fetched at once, as the connection soon serves someone else.
+    pub warnings: Vec<Vec<Option<Vec<u8>>>>,
+    pub found_rows: bool,
+    pub max_shards: Option<u32>,
+    /// The hot path's buffer.
+    outgoing: Outgoing,
+}
+
+/// One execution of a statement.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub statement: Statement<'a>,
+    pub protocol: Protocol,
+    /// From the session's pin or a hint.
+    pub shard: Option<u32>,
+    pub role: Option<Role>,
+}
+
+impl Executor {
+    pub fn new(
+        client: Client,
+        snapshot: Arc<Snapshot>,
+        settings: Arc<Settings>,
+        values: SessionValues,
+        found_rows: bool,
+    ) -> Self {
+        let (transaction, warnings, outgoing) = Default::default();
+        Self { client, snapshot, settings, transaction, values, warnings, found_rows, max_shards: None, outgoing }
+    }
+
+    #[inline]
+    pub async fn run(&mut self, plan: &DataPlan, request: &Request<'_>) -> Result<(), Failure> {
+        self.transaction.check_alive()?;
+        let route = plan.route(&request.statement, request.shard)?;
+        if !self.values.autocommit && !self.transaction.is_open() && plan.catalog.is_some() {
+            self.transaction.begin(Characteristics::default());
+        }
+        self.update_status();
+        match (route, &plan.catalog) {
+            (Route::Spread, Some(catalog)) => Box::pin(self.spread(plan, catalog, request)).await,
+            (Route::Shard(shard), _) => self.relay(plan, request, Some(shard)).await,
+            _ => self.relay(plan, request, None).await,
+        }
+    }
+
+    async fn spread(&mut self, plan: &DataPlan, catalog: &Catalog, request: &Request<'_>) -> Result<(), Failure> {
+        self.warnings.clear();
+        let settings = self.settings.clone();
+        if plan.effects.reads_clock {
+            self.stop_clock(plan, catalog).await?;
+        }
+        let statements = plan.split(&request.statement, &self.values);
+        let outcome = match statements {
+            Err(refusal) => Err(refusal.into()),
+            Ok(statements) if plan.access == Access::Write => {
+                self.write(plan, catalog, request, statements, matches!(plan.spread, Spread::Copies)).await
+            }
+            Ok(statements) => self.concatenate(plan, catalog, request, statements).await,
+        };
+        self.settings = settings;
+        outcome
+    }
+
+    /// Gives all shards one NOW(), which is a server's and not this machine's.
+    async fn stop_clock(&mut self, plan: &DataPlan, catalog: &Catalog) -> Result<(), Failure> {
+        let snapshot = self.snapshot.clone();
+        let (group, _, mut lease) = self.lease_anywhere(&snapshot, Some(catalog), plan.access, None).await?;
+        let now = lease.select("SELECT CAST(@@timestamp AS DECIMAL(20, 6)) LIMIT 1").await;
+        self.transaction.take_back(group, lease);
+        self.settings = self.settings.with_clock(now?.text(0).unwrap_or("DEFAULT"));
+        Ok(())
+    }
+
+    fn check_breadth(&self, shards: usize) -> Result<(), SqlError> {
+        match self.max_shards {
+            Some(most) if shards > most as usize => Err(refusal::because(
+                format!("the statement needs {shards} shards, and this user may use {most} at once"),
+                "name the key in WHERE, or raise max_shards in the rules",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes the flags that replies carry describe the client's session, and not some server connection's.
+    #[inline]
+    pub fn update_status(&mut self) {
+        let traits = self.transaction.characteristics();
+        self.values.in_transaction = traits.is_some();
+        let status = &mut self.client.status;
+        status.set(StatusFlags::SERVER_STATUS_AUTOCOMMIT, self.values.autocommit);
+        status.set(StatusFlags::SERVER_STATUS_IN_TRANS, traits.is_some());
+        status.set(
+            StatusFlags::SERVER_STATUS_IN_TRANS_READONLY,
+            traits.is_some_and(|traits| traits.read_only == Some(true)),
+        );
+    }
+
+    /// Answers a statement that gives no rows.
+    pub fn ok(&mut self, done: Done) {
+        (self.values.row_count, self.values.warning_count) = (done.affected_rows as i64, done.warnings);
+        self.update_status();
+        self.client.ok(done);
+    }
+
+    /// Ends a result of `rows` rows.
+    #[inline]
+    pub fn end(&mut self, done: Done, rows: u64) {
+        (self.values.row_count, self.values.found_rows, self.values.warning_count) = (-1, rows, done.warnings);
+        self.client.end(done);
+    }
+
+    /// Answers a failed statement.
+    pub async fn fail(&mut self, error: &SqlError) {
+        self.transaction.recover(error).await;
+        self.warnings =
+            vec![[b"Error".to_vec(), error.code.to_string().into_bytes(), error.message.clone()].map(Some).into()];
+        (self.values.row_count, self.values.warning_count) = (-1, 1);
+        self.client.error(error);
+    }
+
+    pub async fn fetch_warnings(
+        &mut self,
+        connection: &mut Connection,
+        catalog: Option<&Catalog>,
+    ) -> Result<(), Failure> {
+        for mut row in connection.select("SHOW WARNINGS LIMIT 1024").await?.rows {
+            if let Some(Some(message)) = row.last_mut() {
+                client::name_logically(message, catalog, self.values.database.as_deref());
+            }
+            self.warnings.push(row);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn rest(&mut self) {
+        self.client.rest();
+        if self.outgoing.sql.capacity() > client::RESTING_BUFFER {
+            self.outgoing = Outgoing::default();
+        }
+    }
+}
+
+pub use client::name_logically;

@@ -1,0 +1,139 @@
+//! One shard is enough: the statement goes there with names spliced in, and its rows come back undecoded.
+
+use rhumb_planner::{Access, DataPlan, Role, Target};
+use rhumb_wire::{Done, Part};
+
+use super::{Executor, Request};
+use crate::backend::Connection;
+use crate::failure::Failure;
+
+/// How a reply ended.
+enum Ending {
+    Ok(Done),
+    Rows(Done, u64),
+}
+
+impl Executor {
+    /// Without a shard, any will do.
+    #[inline]
+    pub(super) async fn relay(
+        &mut self,
+        plan: &DataPlan,
+        request: &Request<'_>,
+        shard: Option<u32>,
+    ) -> Result<(), Failure> {
+        let (snapshot, catalog, mut role) = (self.snapshot.clone(), plan.catalog.as_deref(), request.role);
+        loop {
+            let (group, shard, mut lease) = match shard.zip(catalog) {
+                Some((shard, catalog)) => {
+                    let group = &snapshot.groups[snapshot.placement(catalog)[shard as usize]];
+                    (group, shard, self.lease(group, self.replica(group, &[shard], plan.access, role)).await?)
+                }
+                None => Box::pin(self.lease_anywhere(&snapshot, catalog, plan.access, role)).await?,
+            };
+            let schema = catalog.map_or("", |catalog| catalog.rules.schema(shard));
+            self.outgoing.clear();
+            plan.relay.render(
+                &request.statement,
+                &Target { schema, session: &self.values, fillings: &[] },
+                &mut self.outgoing,
+            );
+            let mut has_begun = false;
+            let outcome = self.exchange(&mut lease, plan, request, &mut has_begun).await;
+            if plan.access == Access::Write {
+                self.transaction.note_write(group, shard);
+            }
+            self.transaction.take_back(group, lease);
+            match outcome {
+                Err(lost @ Failure::Server(_)) if !self.transaction.is_open() && plan.access == Access::Write => {
+                    return Err(lost.noting("whether the write took effect is unknown"));
+                }
+                Err(Failure::Server(_)) if !has_begun && !self.transaction.is_open() && role != Some(Role::Primary) => {
+                    role = Some(Role::Primary);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    #[inline]
+    async fn exchange(
+        &mut self,
+        connection: &mut Connection,
+        plan: &DataPlan,
+        request: &Request<'_>,
+        has_begun: &mut bool,
+    ) -> Result<(), Failure> {
+        if !connection.try_send(&self.outgoing, request.protocol, request.statement.parameters) {
+            Box::pin(connection.send(&[&self.outgoing], request.protocol, request.statement.parameters)).await?;
+        }
+        let mut ending = self.forward(connection, plan, has_begun).await?;
+        self.warnings.clear();
+        let (Ending::Ok(done) | Ending::Rows(done, _)) = &ending;
+        if done.warnings > 0 {
+            Box::pin(self.fetch_warnings(connection, plan.catalog.as_deref())).await?;
+        }
+        if let (Ending::Rows(_, rows), true) = (&mut ending, plan.effects.counts_found_rows) {
+            *rows = Box::pin(found_rows(connection)).await?;
+        }
+        match ending {
+            Ending::Ok(done) => {
+                if done.last_insert_id != 0 && plan.generates_id(&request.statement) {
+                    self.values.last_insert_id = done.last_insert_id;
+                }
+                self.ok(done);
+            }
+            Ending::Rows(done, rows) => self.end(done, rows),
+        }
+        Ok(())
+    }
+
+    /// Passes a reply on, all but its last packet.
+    #[inline]
+    async fn forward(
+        &mut self,
+        connection: &mut Connection,
+        plan: &DataPlan,
+        has_begun: &mut bool,
+    ) -> Result<Ending, Failure> {
+        let mut rows = 0;
+        loop {
+            while connection.has_packet() {
+                match connection.take_part()? {
+                    Part::Row(row) => {
+                        rows += 1;
+                        self.client.row(row);
+                    }
+                    Part::Header(columns) => {
+                        *has_begun = true;
+                        self.client.header(columns);
+                    }
+                    Part::Column { definition, is_last } => {
+                        self.client.column(definition, plan.catalog.as_deref(), plan.effects.names_schema)?;
+                        if is_last {
+                            self.client.end_columns();
+                        }
+                    }
+                    Part::Separator => {}
+                    Part::Ok(done) => return Ok(Ending::Ok(done)),
+                    Part::End(done) => return Ok(Ending::Rows(done, rows)),
+                    Part::Error(error) => return Err(error.into()),
+                }
+            }
+            if self.client.is_full() {
+                self.client.flush().await?;
+            }
+            if connection.large_row_is_next() {
+                rows += 1;
+                Box::pin(connection.stream_row(&mut self.client.socket)).await?;
+            } else {
+                connection.receive().await?;
+            }
+        }
+    }
+}
+
+pub(super) async fn found_rows(connection: &mut Connection) -> Result<u64, Failure> {
+    let found = connection.select("SELECT FOUND_ROWS() LIMIT 1").await?;
+    Ok(found.text(0).and_then(|rows| rows.parse().ok()).unwrap_or(0))
+}

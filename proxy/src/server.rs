@@ -1,0 +1,61 @@
+//! The listeners and the background work of a running proxy.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use miette::{IntoDiagnostic, miette};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+
+use crate::cluster::Cluster;
+use crate::metrics::Metrics;
+use crate::session::{self, Shared};
+
+const BACKLOG: u32 = 4096;
+
+/// Accepts clients on the current runtime until it is dropped.
+pub struct Server {
+    _tasks: JoinSet<()>,
+}
+
+impl Server {
+    pub async fn start(rules: &Path) -> miette::Result<Self> {
+        let hangups = signal(SignalKind::hangup()).into_diagnostic()?;
+        let cluster = Arc::new(Cluster::open(rules).await?);
+        let proxy = cluster.snapshot().rules.proxy.clone();
+        let (admin, clients) = (listen(proxy.admin, "admin")?, listen(proxy.listen, "listen")?);
+        let (shared, mut tasks) =
+            (Arc::new(Shared { cluster: cluster.clone(), metrics: Metrics::default() }), JoinSet::new());
+        tasks.spawn(cluster.follow(hangups));
+        tasks.spawn(crate::admin::serve(admin, shared.clone()));
+        tasks.spawn(accept(clients, shared));
+        tracing::info!("serving on {}, with metrics on {}", proxy.listen, proxy.admin);
+        Ok(Self { _tasks: tasks })
+    }
+}
+
+fn listen(address: SocketAddr, key: &str) -> miette::Result<TcpListener> {
+    let open = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    open().map_err(|error| miette!("cannot listen on {address}: {error}; free it, or change {key} under [proxy]"))
+}
+
+async fn accept(listener: TcpListener, shared: Arc<Shared>) {
+    for id in (1..=u32::MAX).cycle() {
+        match listener.accept().await {
+            Ok((stream, peer)) => drop(tokio::spawn(session::serve(stream, peer, id, shared.clone()))),
+            Err(error) => {
+                // Most likely there are no file descriptors left, which a moment may mend.
+                tracing::warn!("cannot accept a client: {error}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}

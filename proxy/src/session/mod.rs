@@ -1,0 +1,184 @@
+//! One client, from its login to its last command.
+
+mod login;
+mod pin;
+mod prepared;
+mod show;
+mod statement;
+mod variables;
+
+use std::io::ErrorKind;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Instant;
+
+use rhumb_planner::{Dialect, Lexed, SessionValues};
+use rhumb_wire::{Command, Done, Inbox, Malformed, SqlError, StatusFlags};
+use tokio::net::TcpStream;
+
+use self::pin::Selection;
+use self::prepared::PreparedStatements;
+use crate::backend::Settings;
+use crate::cluster::{Account, Cluster};
+use crate::exec::Executor;
+use crate::failure::Failure;
+use crate::metrics::Metrics;
+
+const INBOX_SIZE: usize = 1 << 10;
+const RESTING_INBOX: usize = 4 << 10;
+
+/// What all sessions share.
+pub struct Shared {
+    pub cluster: Arc<Cluster>,
+    pub metrics: Metrics,
+}
+
+struct Session {
+    shared: Arc<Shared>,
+    executor: Executor,
+    user: String,
+    account: Arc<Account>,
+    selection: Selection,
+    dialect: Dialect,
+    /// What a reset goes back to.
+    initial: (Arc<Settings>, Dialect),
+    multi_statements: bool,
+}
+
+pub async fn serve(stream: TcpStream, peer: SocketAddr, id: u32, shared: Arc<Shared>) {
+    let mut inbox = Inbox::new(INBOX_SIZE);
+    let Some(mut session) = Box::pin(login::admit(stream, peer, id, &mut inbox, shared)).await else { return };
+    let (mut lexed, mut prepared) = (Lexed::default(), PreparedStatements::default());
+    while session.next_command(&mut inbox, &mut lexed, &mut prepared).await.is_ok() {
+        session.executor.rest();
+        inbox.rest(RESTING_INBOX);
+        lexed.rest();
+    }
+    Box::pin(session.executor.transaction.roll_back()).await;
+    // A last error is sent if it fits; a client that has stopped reading is not waited for.
+    let _ = futures_util::FutureExt::now_or_never(session.executor.client.flush());
+}
+
+impl Session {
+    /// An error ends the session.
+    #[inline]
+    async fn next_command(
+        &mut self,
+        inbox: &mut Inbox,
+        lexed: &mut Lexed,
+        prepared: &mut PreparedStatements,
+    ) -> Result<(), Failure> {
+        let socket = &mut self.executor.client.socket;
+        let arrival = socket.await_packet(inbox, self.executor.snapshot.profile.largest_packet).await;
+        let sequence = inbox.header().map_or(0, |header| header.sequence);
+        let command = match arrival {
+            Ok(()) if sequence == 0 => Command::read(socket.take_request(inbox)),
+            Ok(()) => Err(Malformed("it is out of order")),
+            Err(error) if error.kind() == ErrorKind::FileTooLarge => {
+                return Err(Box::pin(self.refuse_large(inbox)).await);
+            }
+            Err(_) => return Err(Failure::Client),
+        };
+        let command = command.map_err(|fault| self.hang_up(fault))?;
+        if self.shared.cluster.renew(&mut self.executor.snapshot) {
+            self.follow_rules()?;
+        }
+        let started = matches!(command, Command::Query(_) | Command::Execute { .. }).then(Instant::now);
+        let outcome = match command {
+            Command::Query(sql) => self.query(sql, lexed).await,
+            Command::Execute { statement, arguments } => self.execute(prepared, statement, arguments).await,
+            other => Box::pin(self.other_command(other, prepared)).await,
+        };
+        if let Err(failure) = &outcome {
+            Box::pin(self.executor.fail(failure.error().ok_or(Failure::Client)?)).await;
+        }
+        if let Some(started) = started {
+            self.shared.metrics.record(started.elapsed(), outcome.is_ok());
+        }
+        self.executor.client.flush().await
+    }
+
+    async fn other_command(&mut self, command: Command<'_>, prepared: &mut PreparedStatements) -> Result<(), Failure> {
+        match command {
+            Command::Quit => return Err(Failure::Client),
+            Command::Prepare(sql) => return self.prepare(prepared, sql).await,
+            Command::LongData { statement, parameter, data } => {
+                prepared.add_long_data(statement, parameter, data, self.executor.snapshot.profile.largest_packet);
+                return Ok(());
+            }
+            Command::CloseStatement(statement) => {
+                prepared.close(statement);
+                return Ok(());
+            }
+            Command::SetOption { multi_statements } => {
+                self.multi_statements = multi_statements;
+                self.executor.client.end(Done::default());
+                return Ok(());
+            }
+            Command::Ping => {}
+            Command::InitDb(name) => self.select(&String::from_utf8_lossy(name))?,
+            Command::ResetStatement(statement) => prepared.reset(statement)?,
+            Command::ResetConnection => {
+                *prepared = PreparedStatements::default();
+                self.reset().await;
+            }
+            _ => return Err(SqlError::new(1047, b"08S01", "Unknown command").into()),
+        }
+        self.executor.update_status();
+        self.executor.client.ok(Done::default());
+        Ok(())
+    }
+
+    async fn reset(&mut self) {
+        let executor = &mut self.executor;
+        executor.transaction.roll_back().await;
+        executor.transaction.next = Default::default();
+        executor.warnings.clear();
+        let SessionValues { database, user, connection_id, .. } = std::mem::take(&mut executor.values);
+        executor.values = SessionValues { database, user, connection_id, autocommit: true, ..SessionValues::default() };
+        executor.settings = self.initial.0.clone();
+        self.set_dialect(self.initial.1);
+    }
+
+    fn set_dialect(&mut self, dialect: Dialect) {
+        self.dialect = dialect;
+        // Drivers escape strings by this flag.
+        self.executor.client.status.set(StatusFlags::SERVER_STATUS_NO_BACKSLASH_ESCAPES, !dialect.backslash_escapes);
+    }
+
+    /// Takes the account and the database from a new snapshot. A user who has been removed is logged out.
+    fn follow_rules(&mut self) -> Result<(), Failure> {
+        let Some(account) = self.executor.snapshot.accounts.get(&self.user) else {
+            self.executor.client.error(&login::denied(&self.executor.values.user));
+            return Err(Failure::Client);
+        };
+        self.account = account.clone();
+        self.executor.max_shards = account.user.max_shards;
+        self.selection.follow(&self.account);
+        Ok(())
+    }
+
+    fn select(&mut self, name: &str) -> Result<(), SqlError> {
+        self.selection = Selection::parse(name, &self.account)?;
+        self.executor.values.database = self.selection.catalog.as_ref().map(|catalog| catalog.name.clone());
+        Ok(())
+    }
+
+    #[cold]
+    fn hang_up(&mut self, fault: Malformed) -> Failure {
+        self.executor.client.error(&SqlError::new(1835, b"08S01", format!("Rhumb: {fault}")));
+        Failure::Client
+    }
+
+    /// Reads past the packet first, as a client does not listen until it has sent all of it.
+    async fn refuse_large(&mut self, inbox: &mut Inbox) -> Failure {
+        let socket = &mut self.executor.client.socket;
+        let _ = tokio::time::timeout(std::time::Duration::from_secs(2), socket.skip_packet(inbox)).await;
+        self.executor.client.error(&SqlError::new(
+            1153,
+            b"08S01",
+            "Got a packet bigger than 'max_allowed_packet' bytes",
+        ));
+        Failure::Client
+    }
+}

@@ -1,0 +1,57 @@
+//! The session's database, which may be pinned to a shard: `shop`, `shop:17`, `shop:17@replica`.
+
+use std::sync::Arc;
+
+use rhumb_planner::{Catalog, Role, refusal};
+use rhumb_wire::SqlError;
+
+use crate::cluster::Account;
+
+#[derive(Default)]
+pub struct Selection {
+    pub catalog: Option<Arc<Catalog>>,
+    pub shard: Option<u32>,
+    pub role: Option<Role>,
+    /// The account's and the database's numbers, which keep their plans apart from others' in the cache.
+    pub scope: [u8; 8],
+}
+
+impl Selection {
+    /// An empty name selects no database.
+    pub fn parse(text: &str, account: &Account) -> Result<Self, SqlError> {
+        let (rest, role) = match text.split_once('@') {
+            None => (text, None),
+            Some((rest, role)) if role.eq_ignore_ascii_case("replica") => (rest, Some(Role::Replica)),
+            Some((rest, role)) if role.eq_ignore_ascii_case("primary") => (rest, Some(Role::Primary)),
+            Some(_) => {
+                return Err(SqlError::new(
+                    1049,
+                    b"42000",
+                    format!("Unknown database '{text}'; after @ comes replica or primary"),
+                ));
+            }
+        };
+        let (name, shard) = rest.split_once(':').map_or((rest, None), |(name, shard)| (name, Some(shard)));
+        let mut selection = Self { role, ..Self::default() };
+        if !text.is_empty() {
+            let found = account.databases.iter().find(|catalog| catalog.fold(&catalog.name) == catalog.fold(name));
+            let catalog = found.ok_or_else(|| refusal::database_denied(name))?;
+            let (count, number) = (catalog.rules.shards(), |shard: &str| shard.parse().ok());
+            let checked = |shard| {
+                number(shard).filter(|&shard| shard < count).ok_or_else(|| refusal::no_such_shard(name, shard, count))
+            };
+            (selection.shard, selection.catalog) = (shard.map(checked).transpose()?, Some(catalog.clone()));
+        }
+        selection.follow(account);
+        Ok(selection)
+    }
+
+    /// Finds the same database in a new snapshot's account.
+    pub fn follow(&mut self, account: &Account) {
+        let position =
+            self.catalog.as_ref().and_then(|old| account.databases.iter().position(|catalog| catalog.name == old.name));
+        self.catalog = position.map(|position| account.databases[position].clone());
+        self.scope =
+            (u64::from(account.number) << 32 | position.map_or(0, |position| position as u64 + 1)).to_le_bytes();
+    }
+}

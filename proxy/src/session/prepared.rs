@@ -1,0 +1,197 @@
+//! A client's prepared statements. They belong to no server: each execution is routed by its own parameters.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use rhumb_planner::{Action, Catalog, DataPlan, Dialect, Lexed, Outgoing, Plan, Target};
+use rhumb_wire::{Bindings, PrepareOk, Protocol, SqlError};
+
+use super::statement::syntax_error;
+use super::{Selection, Session, show};
+use crate::backend::Description;
+use crate::exec::{Client, name_logically};
+use crate::failure::Failure;
+
+/// As many as a whole server allows by default.
+const MOST_STATEMENTS: usize = 16_382;
+
+struct Prepared {
+    sql: Vec<u8>,
+    lexed: Lexed,
+    bindings: Bindings,
+    /// Long data has no reply, so its fault is told at the next execution.
+    long_data_fault: Option<SqlError>,
+    plan: Arc<Plan>,
+    /// Of the snapshot that `plan` was made for.
+    generation: u64,
+    /// A statement keeps the database that it was prepared in.
+    database: Option<Arc<Catalog>>,
+    dialect: Dialect,
+}
+
+#[derive(Default)]
+pub struct PreparedStatements {
+    statements: HashMap<u32, Prepared>,
+    last_id: u32,
+}
+
+impl PreparedStatements {
+    #[inline]
+    fn get(&mut self, id: u32) -> Result<&mut Prepared, SqlError> {
+        // MariaDB's drivers execute the statement that they have just prepared without waiting for its id.
+        let id = if id == u32::MAX { self.last_id } else { id };
+        self.statements
+            .get_mut(&id)
+            .ok_or_else(|| SqlError::new(1243, b"HY000", format!("Unknown prepared statement handler ({id})")))
+    }
+
+    pub fn close(&mut self, id: u32) {
+        self.statements.remove(&id);
+    }
+
+    pub fn reset(&mut self, id: u32) -> Result<(), SqlError> {
+        let prepared = self.get(id)?;
+        prepared.bindings.clear_long_data();
+        prepared.long_data_fault = None;
+        Ok(())
+    }
+
+    pub fn add_long_data(&mut self, id: u32, parameter: u16, data: &[u8], most: usize) {
+        let Ok(prepared) = self.get(id) else { return };
+        let fault = match prepared.bindings.add_long_data(parameter, data) {
+            Ok(held) if held <= most => return,
+            Ok(_) => {
+                SqlError::new(1105, b"HY000", "The long data of a statement is longer than 'max_allowed_packet' bytes")
+            }
+            Err(fault) => SqlError::new(1210, b"HY000", format!("Incorrect arguments to a statement: {fault}")),
+        };
+        prepared.bindings.clear_long_data();
+        prepared.long_data_fault = Some(fault);
+    }
+}
+
+impl Session {
+    pub(super) async fn prepare(&mut self, all: &mut PreparedStatements, sql: &[u8]) -> Result<(), Failure> {
+        // A failed prepare takes an id too, so that "the last statement" never means the one before it.
+        all.last_id = all.last_id % (u32::MAX - 1) + 1;
+        let mut lexed = Lexed::default();
+        if all.statements.len() >= MOST_STATEMENTS {
+            return Err(SqlError::new(
+                1461,
+                b"42000",
+                format!("Can't create more than {MOST_STATEMENTS} prepared statements; close some"),
+            )
+            .into());
+        } else if lexed.read(sql, self.dialect, &self.selection.scope)?.is_some() {
+            return Err(syntax_error("only one statement can be prepared at a time"));
+        }
+        let parameters = u16::try_from(lexed.placeholder_count())
+            .map_err(|_| SqlError::new(1390, b"HY000", "Prepared statement contains too many placeholders"))?;
+        let plan = self.find_plan(&lexed, sql).await?;
+        let mut description = match &plan.action {
+            Action::Data(data) => self.describe_data(data, &lexed, sql).await?,
+            Action::Set(_) | Action::ExplainRoute(_) | Action::Show(_) => {
+                Description { columns: show::columns(&plan.action), ..Description::default() }
+            }
+            _ if parameters > 0 => return Err(syntax_error("this statement cannot have placeholders")),
+            _ => Description::default(),
+        };
+        description.parameters.resize(parameters.into(), Client::definition("?", false));
+        description.head = PrepareOk { statement: all.last_id, columns: description.columns.len() as u16, parameters };
+        self.executor.update_status();
+        self.executor.client.prepared(&description, plan.action.catalog())?;
+        let prepared = Prepared {
+            sql: sql.to_vec(),
+            lexed,
+            bindings: Bindings::new(parameters.into()),
+            long_data_fault: None,
+            plan,
+            generation: self.executor.snapshot.generation,
+            database: self.selection.catalog.clone(),
+            dialect: self.dialect,
+        };
+        all.statements.insert(all.last_id, prepared);
+        Ok(())
+    }
+
+    async fn find_plan(&mut self, lexed: &Lexed, sql: &[u8]) -> Result<Arc<Plan>, Failure> {
+        let statement = lexed.statement(sql, &[]);
+        match self.executor.snapshot.plans.get(lexed.fingerprint(), &statement) {
+            Some(plan) => Ok(plan),
+            None => self.make_plan(lexed.fingerprint(), &statement).await,
+        }
+    }
+
+    async fn describe_data(&mut self, plan: &DataPlan, lexed: &Lexed, sql: &[u8]) -> Result<Description, Failure> {
+        let (snapshot, catalog, executor) =
+            (self.executor.snapshot.clone(), plan.catalog.as_deref(), &mut self.executor);
+        let (group, shard, mut lease) = match catalog.filter(|_| plan.needs_first_shard()) {
+            Some(catalog) => {
+                let group = &snapshot.groups[snapshot.placement(catalog)[0]];
+                (group, 0, executor.lease_primary(group).await?)
+            }
+            None => executor.lease_anywhere(&snapshot, catalog, rhumb_planner::Access::PrimaryRead, None).await?,
+        };
+        let (schema, mut outgoing) = (catalog.map_or("", |catalog| catalog.rules.schema(shard)), Outgoing::default());
+        plan.relay.render(
+            &lexed.statement(sql, &[]),
+            &Target { schema, session: &executor.values, fillings: &[] },
+            &mut outgoing,
+        );
+        let mut description = lease.describe(&outgoing.sql).await;
+        executor.transaction.take_back(group, lease);
+        if let Err(Failure::Sql(error)) = &mut description {
+            name_logically(&mut error.message, catalog, executor.values.database.as_deref());
+        }
+        description
+    }
+
+    #[inline]
+    pub(super) async fn execute(
+        &mut self,
+        all: &mut PreparedStatements,
+        id: u32,
+        arguments: &[u8],
+    ) -> Result<(), Failure> {
+        let prepared = all.get(id)?;
+        let outcome = match prepared.long_data_fault.take() {
+            Some(fault) => Err(fault.into()),
+            None => self.bind_and_act(prepared, arguments).await,
+        };
+        prepared.bindings.clear_long_data();
+        outcome
+    }
+
+    #[inline]
+    async fn bind_and_act(&mut self, prepared: &mut Prepared, arguments: &[u8]) -> Result<(), Failure> {
+        if prepared.generation != self.executor.snapshot.generation {
+            Box::pin(self.plan_again(prepared)).await?;
+        }
+        // The text may yet have to be prepared on a server, which must read it as it was read here.
+        if prepared.dialect != self.dialect {
+            prepared.dialect = self.dialect;
+            Box::pin(self.plan_again(prepared)).await?;
+        }
+        let parameters = prepared.bindings.read(arguments).map_err(|fault| self.hang_up(fault))?;
+        let statement = prepared.lexed.statement(&prepared.sql, &parameters);
+        self.act(&prepared.plan.action, statement, prepared.lexed.hints(), Protocol::Binary).await
+    }
+
+    async fn plan_again(&mut self, prepared: &mut Prepared) -> Result<(), Failure> {
+        prepared.generation = u64::MAX;
+        let mut own = Selection { catalog: prepared.database.clone(), ..Selection::default() };
+        own.follow(&self.account);
+        let mut lexed = Lexed::default();
+        if lexed.read(&prepared.sql, self.dialect, &own.scope)?.is_some()
+            || lexed.placeholder_count() != prepared.lexed.placeholder_count()
+        {
+            return Err(syntax_error("the statement reads differently in the present SQL mode; prepare it again"));
+        }
+        let current = std::mem::replace(&mut self.selection, own);
+        let plan = self.find_plan(&lexed, &prepared.sql).await;
+        self.selection = current;
+        self.selection.follow(&self.account);
+        (prepared.plan, prepared.lexed, prepared.generation) = (plan?, lexed, self.executor.snapshot.generation);
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+//! Results that Rhumb gives by itself.
+
+use rhumb_planner::{Action, Show};
+
+use super::Session;
+use crate::exec::{Client, Request};
+use crate::failure::Failure;
+
+type Row = Vec<Option<Vec<u8>>>;
+
+pub(super) fn columns(action: &Action) -> Vec<Vec<u8>> {
+    let names: &[&str] = match action {
+        Action::Show(Show::Databases) => &["Database"],
+        Action::Show(Show::Warnings { .. }) => &["Level", "Code", "Message"],
+        Action::Show(Show::Shards { .. }) => &["shard", "group", "schema", "primary", "replicas"],
+        Action::ExplainRoute(_) => &["step", "shards", "runs_on", "sql"],
+        _ => &[],
+    };
+    names.iter().map(|name| Client::definition(name, ["Code", "shard"].contains(name))).collect()
+}
+
+fn row<const N: usize>(cells: [&str; N]) -> Row {
+    cells.map(|cell| Some(cell.into())).into()
+}
+
+impl Session {
+    pub(super) fn show(&mut self, action: &Action, request: &Request) -> Result<(), Failure> {
+        let executor = &mut self.executor;
+        let rows: Vec<Row> = match action {
+            Action::Show(Show::Databases) => {
+                self.account.databases.iter().map(|catalog| row([&catalog.name])).collect()
+            }
+            Action::Show(Show::Warnings { only_errors }) => {
+                let is_wanted = |row: &&Row| !only_errors || row.first() == Some(&Some(b"Error".to_vec()));
+                executor.warnings.iter().filter(is_wanted).cloned().collect()
+            }
+            Action::Show(Show::Shards { catalog, count }) => {
+                let groups = executor.snapshot.placement(catalog).iter().map(|&group| &executor.snapshot.groups[group]);
+                let describe = |(shard, group): (u32, &std::sync::Arc<crate::cluster::Group>)| {
+                    let replicas: Vec<_> =
+                        group.replicas.iter().map(|replica| replica.backend.url().to_string()).collect();
+                    row([
+                        &shard.to_string(),
+                        &group.name,
+                        catalog.rules.schema(shard),
+                        &group.primary.url().to_string(),
+                        &replicas.join(", "),
+                    ])
+                };
+                (0..*count).zip(groups).map(describe).collect()
+            }
+            _ => {
+                let steps = rhumb_planner::explain(action, &request.statement, &executor.values, request.shard)?;
+                steps.iter().map(|step| row([step.name, &step.shards, step.runs_on, &step.sql])).collect()
+            }
+        };
+        executor.update_status();
+        Ok(executor.client.table(request.protocol, &columns(action), &rows)?)
+    }
+}
