@@ -8,6 +8,7 @@ mod backend;
 pub mod cli;
 mod cluster;
 pub mod control;
+mod demo;
 mod exec;
 mod failure;
 mod metrics;

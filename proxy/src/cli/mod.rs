@@ -2,6 +2,7 @@
 
 mod apply;
 mod check;
+mod demo;
 mod locate;
 mod output;
 mod plan;
@@ -25,6 +26,7 @@ struct Cli {
 /// A command's help text is the doc comment of its `Args`.
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
     Check(check::Args),
     Plan(plan::Args),
     Apply(apply::Args),
@@ -35,6 +37,7 @@ enum Command {
 
 fn run(cli: Cli) -> miette::Result<()> {
     match cli.command {
+        Command::Demo(args) => demo::run(args),
         Command::Check(args) => check::run(args),
         Command::Plan(args) => plan::run(args),
         Command::Apply(args) => apply::run(args),

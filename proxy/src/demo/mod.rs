@@ -1,0 +1,98 @@
+//! A whole installation on loopback: two groups of real servers, sample rows, and the proxy.
+
+mod shop;
+
+use std::fs;
+use std::path::PathBuf;
+
+use miette::{Context, IntoDiagnostic, miette};
+use rhumb_rules::Rules;
+use rhumb_sandbox::{Port, RulesFile, Sandbox};
+
+use crate::control;
+use crate::server::Server;
+
+const SHARDS: u32 = 128;
+
+/// Dropping it stops the proxy, then the servers, and removes their folder.
+pub struct Demo {
+    _proxy: Server,
+    sandbox: Sandbox,
+    rules: RulesFile,
+    rules_path: PathBuf,
+    _ports: [Port; 2],
+}
+
+impl Demo {
+    /// Tells `announce` of each step as it begins.
+    pub async fn start(port: u16, announce: impl Fn(&str) -> miette::Result<()>) -> miette::Result<Self> {
+        let listen = Port::claim(port).map_err(|error| {
+            miette!(help = "Choose another port with --port.", "cannot listen on 127.0.0.1:{port}: {error}")
+        })?;
+        let admin = Port::free().into_diagnostic()?;
+
+        announce("Starting two primaries, each with a replica")?;
+        let sandbox = Sandbox::builder(&["a", "b"]).replicas(1).semi_sync().start().await.into_diagnostic()?;
+
+        announce(&format!("Creating {SHARDS} shards"))?;
+        let rules = RulesFile {
+            listen_port: port,
+            admin_port: admin.number(),
+            database: shop::DATABASE.into(),
+            shards: SHARDS,
+            tables: shop::RULES.into(),
+            proxy_options: String::new(),
+            user_options: String::new(),
+        };
+        let rules_path = sandbox.folder().join("rules.toml");
+        fs::write(&rules_path, rules.render(&sandbox)).into_diagnostic().wrap_err("cannot write the rules file")?;
+        control::apply(&Rules::load(&rules_path)?).await?;
+        sandbox.catch_up().await.into_diagnostic()?;
+        let proxy = Server::start(&rules_path).await?;
+
+        announce("Loading sample rows through the proxy")?;
+        let loaded = shop::load(&rules.client_url(shop::DATABASE)).await;
+        loaded.into_diagnostic().wrap_err("cannot load the sample rows")?;
+        sandbox.catch_up().await.into_diagnostic()?;
+        Ok(Self { _proxy: proxy, sandbox, rules, rules_path, _ports: [listen, admin] })
+    }
+
+    /// What is running, and what to try.
+    pub fn guide(&self) -> String {
+        let (database, user, password) = (shop::DATABASE, RulesFile::USER, RulesFile::PASSWORD);
+        let (port, url, rules) = (self.rules.listen_port, self.rules.client_url(database), self.rules_path.display());
+        // A build in a clone is not on the PATH.
+        let rhumb = std::env::current_exe().unwrap_or_else(|_| "rhumb".into());
+        let rhumb = rhumb.display();
+        let mut groups = String::new();
+        for (group, shards) in self.rules.placement(&self.sandbox) {
+            let (name, first, last) = (&group.name, shards.start, shards.end - 1);
+            let (primary, replica) = (group.primary.port(), group.replicas[0].port());
+            groups +=
+                &format!("  Group {name}: shards {first}-{last}, primary on port {primary}, replica on {replica}\n");
+        }
+        format!(
+            "
+Rhumb is serving database `{database}` on 127.0.0.1:{port}.
+
+{groups}  Tables:  users, orders and task_record by user_id % {SHARDS}; city on every shard
+  Rules:   {rules}
+
+Connect from another terminal:
+
+  mysql -h 127.0.0.1 -P {port} -u {user} -p{password} {database}
+
+  SELECT * FROM orders WHERE user_id = 17;   -- goes to one shard
+  SHOW SHARDS;
+  USE `{database}:17`;                             -- pins the session to shard 17
+  SELECT user_id, name FROM users;
+
+Or stream one shard's rows:
+
+  {rhumb} scan {url} orders --shards 17
+
+Press Ctrl-C to stop the servers and remove their data.
+"
+        )
+    }
+}
