@@ -6,12 +6,13 @@ use mysql_async::{Conn, Opts, OptsBuilder};
 
 use crate::error::{Error, root_cause};
 
+const PRIMARY_SUFFIX: &str = "@primary";
 const REPLICA_SUFFIX: &str = "@replica";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The protocol's ceiling. The driver refuses any row above its own limit, whatever the shard's server allows.
 const MAX_PACKET_BYTES: usize = 1 << 30;
 
-/// A URL, with its database taken apart as `name[:shard[@replica]]`.
+/// A URL, with its database taken apart as `name[:shard[@primary|@replica]]`.
 #[derive(Clone)]
 pub(crate) struct Address {
     options: Opts,
@@ -33,7 +34,7 @@ impl Address {
             return Err(Error::Url("has `@` or `/` in its database name"));
         }
         let pinned_shard = pin
-            .map(|pin| pin.strip_suffix(REPLICA_SUFFIX).unwrap_or(pin).parse())
+            .map(|pin| pin.strip_suffix(REPLICA_SUFFIX).or(pin.strip_suffix(PRIMARY_SUFFIX)).unwrap_or(pin).parse())
             .transpose()
             .map_err(|_| Error::Url("has a pin that is not like DATABASE:17 or DATABASE:17@replica"))?;
         Ok(Self { database: database.to_owned(), pinned_shard, replica: path.ends_with(REPLICA_SUFFIX), options })
@@ -53,7 +54,8 @@ impl Address {
         if let Some(pinned) = self.pinned_shard.filter(|&pinned| pinned != shard) {
             return Err(Error::OtherShard { pinned, wanted: shard });
         }
-        let suffix = if replica || self.replica { REPLICA_SUFFIX } else { "" };
+        // With neither suffix the proxy may send a read to a replica, which could lack rows.
+        let suffix = if replica || self.replica { REPLICA_SUFFIX } else { PRIMARY_SUFFIX };
         self.open(&format!("{}:{shard}{suffix}", self.database)).await
     }
 
@@ -81,9 +83,12 @@ mod tests {
 
     #[test]
     fn reads_the_pin() {
-        for (path, shard, replica) in
-            [("shop", None, false), ("shop:17", Some(17), false), ("shop:0@replica", Some(0), true)]
-        {
+        for (path, shard, replica) in [
+            ("shop", None, false),
+            ("shop:17", Some(17), false),
+            ("shop:17@primary", Some(17), false),
+            ("shop:0@replica", Some(0), true),
+        ] {
             let address = Address::parse(&format!("mysql://app:app@127.0.0.1:3307/{path}")).unwrap();
             assert_eq!((address.database.as_str(), address.pinned_shard, address.replica), ("shop", shard, replica));
         }
@@ -98,7 +103,7 @@ mod tests {
             "mysql://app:hunter2@127.0.0.1/:3",
             "mysql://app:hunter2@127.0.0.1/shop:",
             "mysql://app:hunter2@127.0.0.1/shop:-1",
-            "mysql://app:hunter2@127.0.0.1/shop:1@primary",
+            "mysql://app:hunter2@127.0.0.1/shop:1@other",
             "mysql://app:12/hunter2@127.0.0.1/shop",
             "mysql://app:12/x:hunter2@127.0.0.1/shop",
             "mysql://app:12?hunter2@127.0.0.1/shop",
