@@ -9,7 +9,7 @@ use serde::Serialize;
 
 /// What is wrong with a value, before its place in the file is known. Both parts lack the final full stop.
 #[derive(Debug)]
-pub(crate) struct Problem {
+pub struct Problem {
     pub fault: String,
     pub mend: String,
 }

@@ -25,7 +25,7 @@ mod server_url;
 mod shard_list;
 
 pub use algorithm::Algorithm;
-pub use fault::{Fault, RulesError};
+pub use fault::{Fault, Problem, RulesError};
 pub use layout::{Database, Layout, MAX_SHARDS, TableRule};
 pub use names::{is_reserved_table, nearest_name};
 pub use rules::{Group, Proxy, Rules, User};

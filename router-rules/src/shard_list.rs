@@ -13,7 +13,7 @@ pub struct ShardList(BTreeSet<u32>);
 
 impl ShardList {
     /// Reads a list of shards below `shards`. A blank text is the empty list.
-    pub(crate) fn parse(text: &str, shards: u32) -> Result<Self, Problem> {
+    pub fn parse(text: &str, shards: u32) -> Result<Self, Problem> {
         let mut list = Self::default();
         for range in text.split(',').map(str::trim).filter(|range| !range.is_empty()) {
             let (first, last) = range.split_once('-').unwrap_or((range, range));

@@ -2,7 +2,9 @@
 
 use rhumb_wire::SqlError;
 
-use crate::{Access, Action, DataPlan, Outgoing, Route, SessionValues, ShardStatement, Spread, Statement};
+use crate::{
+    Access, Action, Binding, CrossRead, DataPlan, Outgoing, Route, SessionValues, ShardStatement, Spread, Statement,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Step {
@@ -45,6 +47,10 @@ fn explain_data(
     Ok(match (plan.route(statement, pin)?, &plan.spread) {
         (Route::Shard(shard), _) => vec![relay(shard)],
         (Route::Anywhere, _) => vec![Step { shards: "any".to_owned(), ..relay(0) }],
+        (Route::Spread, Spread::Read(read)) => match &plan.catalog {
+            Some(catalog) => explain_read(read, &Binding { statement, catalog, session }, runs_on)?,
+            None => Vec::new(),
+        },
         (Route::Spread, spread) => {
             let name = match spread {
                 Spread::Copies => "write every copy",
@@ -55,6 +61,25 @@ fn explain_data(
             vec![step(name, runs_on, &plan.split(statement, session)?)]
         }
     })
+}
+
+fn explain_read(read: &CrossRead, binding: &Binding, runs_on: &'static str) -> Result<Vec<Step>, SqlError> {
+    if let Some(merge) = &read.merge {
+        let name = if merge.keys.is_empty() { "concatenate" } else { "merge in order" };
+        return Ok(vec![step(name, runs_on, &merge.arms(binding, merge.window(binding.statement)?))]);
+    }
+    let (gather, mut steps) = (read.gather.as_ref().map_err(Clone::clone)?, Vec::new());
+    for input in &gather.inputs {
+        let step = step(
+            if input.lookup.is_some() { "gather matching" } else { "gather" },
+            runs_on,
+            &input.arms(binding, None)?,
+        );
+        steps.push(Step { sql: format!("{}: {}", input.table, step.sql), ..step });
+    }
+    let last = step("finish", runs_on, &[ShardStatement { shard: 0, outgoing: gather.last(binding) }]);
+    steps.push(Step { shards: String::new(), ..last });
+    Ok(steps)
 }
 
 fn step(name: &'static str, runs_on: &'static str, statements: &[ShardStatement]) -> Step {

@@ -41,7 +41,6 @@ pub struct Connection {
 pub struct Table {
     pub definitions: Vec<Vec<u8>>,
     pub rows: Vec<Vec<Option<Vec<u8>>>>,
-    pub done: Done,
 }
 
 impl Table {
@@ -265,11 +264,20 @@ impl Connection {
 
     pub async fn select(&mut self, sql: impl AsRef<[u8]>) -> Result<Table, Failure> {
         self.queue(sql.as_ref());
+        self.table().await
+    }
+
+    /// Reads one reply, which has no rows, and returns its columns.
+    pub async fn columns(&mut self) -> Result<Vec<Vec<u8>>, Failure> {
+        Ok(self.table().await?.definitions)
+    }
+
+    async fn table(&mut self) -> Result<Table, Failure> {
         let (mut table, mut types) = (Table::default(), Vec::new());
         loop {
             self.await_packet().await?;
             match self.take_part()? {
-                Part::Ok(done) | Part::End(done) => return Ok(Table { done, ..table }),
+                Part::Ok(_) | Part::End(_) => return Ok(table),
                 Part::Error(error) => return Err(error.into()),
                 Part::Column { definition, .. } => {
                     types.push(Column::read(definition)?.type_code);

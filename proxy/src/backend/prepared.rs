@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use foldhash::fast::RandomState;
 use lru::LruCache;
 use rhumb_planner::Outgoing;
-use rhumb_wire::{Command, EofStyle, Parameter, PrepareOk, Protocol, Put, SqlError, put_execute};
+use rhumb_wire::{Command, EofStyle, Parameter, PrepareOk, Protocol, Put, SqlError, column_type, put_execute};
 
 use super::Connection;
 use super::dial::Endpoint;
@@ -16,11 +16,21 @@ use crate::failure::Failure;
 const BYTES_A_STATEMENT: usize = 1024;
 const MOST_A_CONNECTION: usize = 1024;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug)]
 struct Entry {
     id: u32,
     /// The SQL mode and character set in force when a statement is prepared stay with it.
     settings: u64,
+    /// What each parameter has been bound to. MySQL adapts a statement to a double, and would then round the next
+    /// client's integer.
+    classes: Vec<Option<u8>>,
+}
+
+/// `None` for NULL, which fits any type.
+#[inline]
+fn class_of(parameter: Parameter) -> Option<u8> {
+    let code = parameter.type_code;
+    parameter.bytes.map(|_| if column_type::is_integer(code) { column_type::LONGLONG } else { code })
 }
 
 pub(super) struct PreparedCache {
@@ -39,8 +49,16 @@ impl PreparedCache {
     }
 
     #[inline]
-    fn id(&mut self, sql: &[u8], settings: u64) -> Option<u32> {
-        self.entries.get(sql).filter(|entry| entry.settings == settings).map(|entry| entry.id)
+    fn id(&mut self, outgoing: &Outgoing, parameters: &[Parameter], settings: u64) -> Option<u32> {
+        let entry = self.entries.get_mut(&outgoing.sql).filter(|entry| entry.settings == settings)?;
+        for (known, &number) in entry.classes.iter_mut().zip(&outgoing.parameters) {
+            if let Some(class) = class_of(parameters[usize::from(number)])
+                && *known.get_or_insert(class) != class
+            {
+                return None;
+            }
+        }
+        Some(entry.id)
     }
 
     /// Returns the statement that the new one replaces.
@@ -87,7 +105,7 @@ impl Connection {
     pub fn try_send(&mut self, outgoing: &Outgoing, protocol: Protocol, parameters: &[Parameter]) -> bool {
         if protocol == Protocol::Text {
             self.queue(&outgoing.sql);
-        } else if let Some(id) = self.prepared.id(&outgoing.sql, self.settings.system_hash()) {
+        } else if let Some(id) = self.prepared.id(outgoing, parameters, self.settings.system_hash()) {
             let bound = outgoing.parameters.iter().map(|&number| parameters[usize::from(number)]);
             self.queue_command(Command::EXECUTE, |out| put_execute(id, bound, out));
         } else {
@@ -104,7 +122,7 @@ impl Connection {
         parameters: &[Parameter<'_>],
     ) -> Result<(), Failure> {
         if protocol == Protocol::Binary {
-            self.prepare_missing(batch).await?;
+            self.prepare_missing(batch, parameters).await?;
         }
         for outgoing in batch {
             if !self.try_send(outgoing, protocol, parameters) {
@@ -119,10 +137,10 @@ impl Connection {
         Ok(())
     }
 
-    async fn prepare_missing(&mut self, batch: &[&Outgoing]) -> Result<(), Failure> {
+    async fn prepare_missing(&mut self, batch: &[&Outgoing], parameters: &[Parameter<'_>]) -> Result<(), Failure> {
         let settings = self.settings.system_hash();
         let missing: Vec<_> =
-            batch.iter().filter(|outgoing| self.prepared.id(&outgoing.sql, settings).is_none()).collect();
+            batch.iter().filter(|outgoing| self.prepared.id(outgoing, parameters, settings).is_none()).collect();
         for outgoing in &missing {
             self.queue_command(Command::PREPARE, |out| out.extend_from_slice(&outgoing.sql));
         }
@@ -130,7 +148,10 @@ impl Connection {
         for outgoing in missing {
             match self.description().await {
                 Ok(Description { head, .. }) => {
-                    let replaced = self.prepared.insert(&outgoing.sql, Entry { id: head.statement, settings });
+                    let replaced = self.prepared.insert(
+                        &outgoing.sql,
+                        Entry { id: head.statement, settings, classes: vec![None; outgoing.parameters.len()] },
+                    );
                     replaced.into_iter().for_each(|id| self.close(id));
                 }
                 Err(Failure::Sql(error)) => refusal = refusal.or(Some(error)),

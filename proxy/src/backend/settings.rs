@@ -8,6 +8,8 @@ use rhumb_planner::{Setting, quote_name};
 
 /// Set for one statement at a time, and of no weight when a statement is prepared.
 const CLOCK: &str = "timestamp";
+/// A bare NULL would leave a user variable the type that another client gave it.
+const UNSET: &str = "CAST(NULL AS BINARY)";
 
 /// The variables that differ from the server's defaults, each with an SQL expression for its value.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -41,6 +43,10 @@ impl Settings {
         self.values.get(&Setting::System(name.to_owned())).map(String::as_str)
     }
 
+    pub fn sql_mode<'a>(&'a self, default: &'a str) -> &'a str {
+        self.system("sql_mode").map_or(default, |literal| literal.trim_matches('\''))
+    }
+
     pub fn size(&self) -> usize {
         self.values.values().map(|value| value.len() + size_of::<(Setting, String)>()).sum()
     }
@@ -52,10 +58,15 @@ impl Settings {
     /// The assignments that turn a connection with these settings into one with `wanted`.
     pub(super) fn assignments_for(&self, wanted: &Self) -> Vec<String> {
         let dropped = self.values.keys().filter(|name| !wanted.values.contains_key(name)).map(|name| (name, None));
-        let changed = wanted.values.iter().filter(|(name, value)| self.values.get(name) != Some(value));
+        // SET NAMES ... COLLATE also leaves its collation in character_set_results, which does not show it.
+        let recollates = self.system("collation_connection") != wanted.system("collation_connection");
+        let is_tainted =
+            |name: &Setting| recollates && matches!(name, Setting::System(name) if name.starts_with("character_set_"));
+        let changed =
+            wanted.values.iter().filter(|(name, value)| self.values.get(name) != Some(value) || is_tainted(name));
         let assign = |(name, value): (&Setting, Option<&String>)| match name {
             Setting::System(name) => format!("@@session.{name} = {}", value.map_or("DEFAULT", String::as_str)),
-            Setting::User(name) => format!("@{} = {}", quote_name(name), value.map_or("NULL", String::as_str)),
+            Setting::User(name) => format!("@{} = {}", quote_name(name), value.map_or(UNSET, String::as_str)),
         };
         dropped.chain(changed.map(|(name, value)| (name, Some(value)))).map(assign).collect()
     }

@@ -3,6 +3,7 @@
 mod apply;
 mod check;
 mod demo;
+mod explain;
 mod locate;
 mod output;
 mod plan;
@@ -31,6 +32,7 @@ enum Command {
     Plan(plan::Args),
     Apply(apply::Args),
     Serve(serve::Args),
+    Explain(explain::Args),
     Locate(locate::Args),
     Scan(scan::Args),
 }
@@ -42,6 +44,7 @@ fn run(cli: Cli) -> miette::Result<()> {
         Command::Plan(args) => plan::run(args),
         Command::Apply(args) => apply::run(args),
         Command::Serve(args) => serve::run(args),
+        Command::Explain(args) => explain::run(args),
         Command::Locate(args) => locate::run(args),
         Command::Scan(args) => scan::run(args),
     }

@@ -7,7 +7,8 @@ use std::time::Instant;
 use rhumb_rules::{MAX_SHARDS, Proxy};
 
 use super::sampler;
-use crate::backend::Backend;
+use crate::backend::{Backend, Lease, Purpose};
+use crate::failure::Failure;
 
 pub struct Group {
     pub name: String,
@@ -39,6 +40,15 @@ impl Group {
             tokio::spawn(sampler::run(Arc::downgrade(&group)));
         }
         group
+    }
+
+    /// A connection to `replica`, or to the primary if there is none or it cannot be reached.
+    #[inline]
+    pub async fn lease(&self, replica: Option<&Backend>, purpose: Purpose) -> Result<Lease, Failure> {
+        match replica.unwrap_or(&self.primary).lease(purpose).await {
+            Err(Failure::Server(_)) if replica.is_some() => Box::pin(self.primary.lease(purpose)).await,
+            outcome => outcome,
+        }
     }
 
     /// In microseconds since the group was set up.

@@ -117,6 +117,10 @@ impl Snapshot {
         self.rules == other.rules && self.databases == other.databases
     }
 
+    pub fn catalogs(&self) -> Vec<Arc<Catalog>> {
+        self.databases.iter().map(|(catalog, _)| catalog.clone()).collect()
+    }
+
     /// The number of every shard's group. `catalog` must be one of this snapshot's.
     #[inline]
     pub fn placement(&self, catalog: &Catalog) -> &[usize] {

@@ -125,8 +125,8 @@ impl Client {
     pub fn definition(name: &str, is_number: bool) -> Vec<u8> {
         let (type_code, charset, length) =
             if is_number { (column_type::LONG, BINARY_CHARSET, 10) } else { (column_type::VAR_STRING, UTF8MB4, 2048) };
-        let mut definition = Vec::new();
-        Column { name: name.as_bytes(), type_code, charset, length, ..Column::default() }.put(&mut definition);
+        let (flags, mut definition) = (if is_number { rhumb_wire::column_flag::UNSIGNED } else { 0 }, Vec::new());
+        Column { name: name.as_bytes(), type_code, charset, length, flags, ..Column::default() }.put(&mut definition);
         definition
     }
 

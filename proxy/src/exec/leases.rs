@@ -40,15 +40,9 @@ impl Executor {
         if self.transaction.is_open() {
             return Box::pin(self.lease_in_transaction(group)).await;
         }
-        let mut backend = replica.unwrap_or(&group.primary);
-        let mut lease = loop {
-            match backend.lease(Purpose::Statements { found_rows: self.found_rows }).await {
-                Err(Failure::Server(_)) if !std::ptr::eq(backend, &group.primary) => backend = &group.primary,
-                outcome => break outcome?,
-            }
-        };
-        if !lease.has_settings(&self.settings) || !lease.has_autocommit() {
-            Box::pin(lease.configure(&self.settings, true)).await?;
+        let mut lease = group.lease(replica, Purpose::Statements { found_rows: self.found_rows }).await?;
+        if !lease.has_settings(&self.settings) || lease.has_autocommit() != self.values.autocommit {
+            Box::pin(lease.configure(&self.settings, self.values.autocommit)).await?;
         }
         Ok(lease)
     }

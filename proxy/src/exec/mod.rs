@@ -1,16 +1,15 @@
 //! Runs plans: takes connections, sends statements and answers the client.
 
 mod client;
-mod concatenate;
 mod define;
 mod leases;
+mod read;
 mod relay;
-mod streams;
 mod write;
 
 use std::sync::Arc;
 
-pub use client::Client;
+pub use client::{Client, name_logically};
 use rhumb_planner::{Access, Catalog, DataPlan, Outgoing, Role, Route, SessionValues, Spread, Statement, refusal};
 use rhumb_wire::{Done, Protocol, SqlError, StatusFlags};
 
@@ -60,8 +59,14 @@ impl Executor {
     pub async fn run(&mut self, plan: &DataPlan, request: &Request<'_>) -> Result<(), Failure> {
         self.transaction.check_alive()?;
         let route = plan.route(&request.statement, request.shard)?;
-        if !self.values.autocommit && !self.transaction.is_open() && plan.catalog.is_some() {
-            self.transaction.begin(Characteristics::default());
+        if !self.transaction.is_open() && plan.catalog.is_some() {
+            if !self.values.autocommit {
+                self.transaction.begin(Characteristics::default());
+            } else if std::mem::take(&mut self.transaction.next).read_only == Some(true)
+                && matches!(plan.access, Access::Write | Access::LockingRead)
+            {
+                return Err(SqlError::new(1792, b"25006", "Cannot execute statement in a READ ONLY transaction").into());
+            }
         }
         self.update_status();
         match (route, &plan.catalog) {
@@ -77,14 +82,17 @@ impl Executor {
         if plan.effects.reads_clock {
             self.stop_clock(plan, catalog).await?;
         }
-        let statements = plan.split(&request.statement, &self.values);
-        let outcome = match statements {
-            Err(refusal) => Err(refusal.into()),
-            Ok(statements) if plan.access == Access::Write => {
-                self.write(plan, catalog, request, statements, matches!(plan.spread, Spread::Copies)).await
+        let outcome = async {
+            let split = || plan.split(&request.statement, &self.values);
+            match &plan.spread {
+                Spread::Read(read) => self.read(plan, read, catalog, request).await,
+                spread if plan.access == Access::Write => {
+                    self.write(plan, catalog, request, split()?, matches!(spread, Spread::Copies)).await
+                }
+                _ => self.concatenate(plan, catalog, request, split()?).await,
             }
-            Ok(statements) => self.concatenate(plan, catalog, request, statements).await,
         };
+        let outcome = outcome.await;
         self.settings = settings;
         outcome
     }
@@ -168,5 +176,3 @@ impl Executor {
         }
     }
 }
-
-pub use client::name_logically;

@@ -51,7 +51,7 @@ fn dialect_of(settings: &Settings, profile: &Profile) -> Result<Dialect, SqlErro
             "use utf8mb4",
         ));
     }
-    let sql_mode = text("sql_mode").unwrap_or(&profile.sql_mode);
+    let sql_mode = settings.sql_mode(&profile.sql_mode);
     if let Some(mode) = sql_mode.split(',').find(|mode| ["ORACLE", "MSSQL"].contains(mode)) {
         return Err(refusal::because(format!("the SQL mode {mode} is not supported"), "leave it out"));
     }

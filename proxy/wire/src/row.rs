@@ -14,7 +14,7 @@ pub enum Protocol {
 }
 
 /// The cells of one row, without their length prefixes; `None` is NULL.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Cells<'a> {
     reader: Reader<'a>,
     /// `None` in the text protocol.

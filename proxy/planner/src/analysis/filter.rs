@@ -51,6 +51,7 @@ impl Analysis<'_, '_> {
 
     pub(super) fn equate(&mut self, left: NodeId, right: NodeId, narrowed: &[SourceId]) {
         for (leader, follower) in [(left, right), (right, left)] {
+            self.graph.nodes[follower].is_joined = true;
             if self.belongs_to(follower, narrowed) {
                 self.graph.follow(leader, follower);
             }

@@ -19,6 +19,8 @@ pub(crate) struct Node {
     pub kind: Option<ColumnType>,
     pub collation: Option<String>,
     pub is_key: bool,
+    /// A join or a correlated subquery compares it with another column.
+    pub is_joined: bool,
     pub is_never_null: bool,
     pub is_invisible: bool,
 }

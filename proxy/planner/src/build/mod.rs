@@ -1,7 +1,9 @@
 //! From a statement to its plan: one file for each kind of statement.
 
 mod define;
+mod gather;
 mod insert;
+mod merge;
 mod modify;
 mod screen;
 mod select;

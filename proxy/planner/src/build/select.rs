@@ -1,12 +1,12 @@
-//! SELECT.
+//! SELECT, and the choice among the ways to read several shards.
 
 use rhumb_wire::SqlError;
 
 use super::Builder;
-use crate::analysis::{Body, Query};
-use crate::plan::{Access, DataPlan, Spread};
-use crate::refusal;
-use crate::text::Span;
+use crate::analysis::{Block, Body, NodeId, Query, SourceKind};
+use crate::plan::{Access, CrossRead, DataPlan, Spread};
+use crate::text::{Edit, Piece, Span, Template};
+use crate::{quote_name, refusal};
 
 impl Builder<'_, '_> {
     pub(super) fn select(&mut self, span: Span) -> Result<DataPlan, SqlError> {
@@ -15,29 +15,115 @@ impl Builder<'_, '_> {
         let query = self.analysis.query(span)?;
         let starts_lock =
             |at| syntax.is(at, "LOCK") || syntax.is(at, "FOR") && syntax.is_any(at + 1, &["UPDATE", "SHARE"]);
-        let locks = span.range().any(starts_lock);
         self.effects.counts_found_rows = span.range().any(|at| syntax.is(at, "SQL_CALC_FOUND_ROWS"));
-        let access = if locks {
-            Access::LockingRead
-        } else if reads_variables {
-            Access::PrimaryRead
-        } else {
-            Access::Read
+        let access = match span.range().any(starts_lock) {
+            true => Access::LockingRead,
+            false if reads_variables => Access::PrimaryRead,
+            false => Access::Read,
         };
-        let spread = self.spread_read(&query).unwrap_or_else(Spread::Refused);
+        let spread = self.spread_read(&query, access).unwrap_or_else(Spread::Refused);
         Ok(self.data_plan(span, access, spread))
     }
 
-    fn spread_read(&mut self, query: &Query) -> Result<Spread, SqlError> {
-        let block = match &query.body {
-            Body::Block(block) => Some(&**block),
-            Body::Compound(_) => None,
-        };
-        let clauses = &query.clauses;
-        let is_plain = clauses.order_by.is_empty() && clauses.limit.is_none() && clauses.group_by.is_empty();
-        match query.roots.first().filter(|_| is_plain && !self.analysis.has_outer_aggregate) {
-            Some(root) => Ok(Spread::Each(self.scatter(root, block, |lists| self.whole_text(query.span, lists)))),
-            None => Err(refusal::because("the rows of several shards would have to be combined", "name one key")),
+    fn spread_read(&mut self, query: &Query, access: Access) -> Result<Spread, SqlError> {
+        let (syntax, clauses) = (self.syntax, &query.clauses);
+        let ranks = |at| syntax.is(at, "MATCH") && !clauses.filter.covers(Span::one(at));
+        if self.analysis.sources.iter().all(|source| source.key().is_none()) {
+            return Err(refusal::because("the statement has no sharded table", "this is a fault in Rhumb"));
+        } else if query.span.range().any(ranks) {
+            return Err(refusal::because(
+                "each shard would rank by its own words",
+                "use MATCH only in the outermost WHERE",
+            ));
         }
+        self.fix_divisors(query.span);
+        let is_streamed = !self.analysis.has_outer_aggregate && !self.effects.counts_found_rows;
+        let root = query.roots.first().filter(|_| is_streamed);
+        let merge = match (&query.body, root) {
+            (Body::Block(block), Some(root)) if query.outputs.is_some() => self.merge(query, block, root),
+            (_, Some(root))
+                if clauses.order_by.is_empty() && clauses.limit.is_none() && clauses.group_by.is_empty() =>
+            {
+                return Ok(Spread::Each(self.scatter(root, None, |_| self.whole_text(query.span, &[]))));
+            }
+            _ => None,
+        };
+        let gather = match access {
+            Access::LockingRead => Err(refusal::because(
+                "this locking read would have to be worked out away from the rows",
+                "lock the rows with a plain SELECT first",
+            )),
+            _ => Ok(self.gather(query)),
+        };
+        if let (None, Err(refusal)) = (&merge, &gather) {
+            return Err(refusal.clone());
+        }
+        let limit = clauses.limit.map_or(Span::new(clauses.lock.start, clauses.lock.start), |limit| limit.span);
+        let probe = self.text(query.span, &[Edit { span: limit, with: " LIMIT 0 ".into() }]);
+        let has_star = query.span.range().any(|at| syntax.is(at + 1, "*") && (syntax.is_any(at + 2, &["FROM", ","])));
+        Ok(Spread::Read(Box::new(CrossRead { probe, merge, gather, has_star, checked_at: 0.into() })))
+    }
+
+    /// `span` under `edits`, and under those that every statement needs.
+    pub(super) fn edited(&self, span: Span, edits: &[Edit]) -> Template {
+        Template::edited(span, edits.iter().chain(&self.analysis.edits))
+    }
+
+    /// A query with each common table expression written out where it is used, as an arm of a UNION needs it.
+    fn inlined(&self, query: &Query) -> Template {
+        self.edited(query.body_span, &self.nested_edits(query, &mut |nested| self.inlined(nested)))
+    }
+
+    pub(super) fn inlining_edits(&self, query: &Query) -> Vec<Edit> {
+        self.nested_edits(query, &mut |nested| self.inlined(nested))
+    }
+
+    /// Puts what `write` gives in place of each query directly within `query`.
+    pub(super) fn nested_edits(&self, query: &Query, write: &mut dyn FnMut(&Query) -> Template) -> Vec<Edit> {
+        let mut edit = |nested: &Query| Edit { span: nested.span, with: crate::with_stack(|| write(nested)) };
+        let block = match &query.body {
+            Body::Compound(arms) => return arms.iter().map(edit).collect(),
+            Body::Block(block) => block,
+        };
+        let mut edits: Vec<Edit> = block.subqueries.iter().map(&mut edit).collect();
+        for source in block.sources.iter().map(|&source| &self.analysis.sources[source]) {
+            match &source.kind {
+                SourceKind::Derived(query) => edits.push(edit(query)),
+                SourceKind::Cte { definition, is_recursive, query } => {
+                    let (name, mut with) = (Piece::Tokens(Span::one(definition.name)), Template::from(" ("));
+                    if *is_recursive || !definition.columns.is_empty() {
+                        with.push(if *is_recursive { "WITH RECURSIVE " } else { "WITH " });
+                        with.push(Piece::Tokens(Span::new(definition.name, definition.body.start)))
+                            .append(&edit(query).with);
+                        with.push(") SELECT * FROM ").push(name);
+                    } else {
+                        with.append(&edit(query).with);
+                    }
+                    with.push(") AS ")
+                        .push(Piece::Tokens(Span::one(source.alias.unwrap_or(definition.name))))
+                        .push(" ");
+                    edits.push(Edit { span: source.span, with });
+                }
+                SourceKind::Table(_) | SourceKind::Opaque => {}
+            }
+        }
+        edits
+    }
+
+    /// A column of one of a block's sources, as a shard knows it.
+    pub(super) fn column_text(&self, node: NodeId) -> Template {
+        let (node, mut text) = (&self.analysis.graph.nodes[node], Template::default());
+        if let Some(alias) = node.source.and_then(|source| self.analysis.sources[source].alias) {
+            text.push(quote_name(&self.syntax.name(alias)).as_str()).push(".");
+        }
+        text.push(quote_name(node.name.as_deref().unwrap_or_default()).as_str());
+        text
+    }
+
+    /// SELECT with those modifiers that an arm of a UNION may have.
+    pub(super) fn arm_head(&self, query: &Query, block: &Block, keeps_distinct: bool) -> Template {
+        let distinct = if block.is_distinct && keeps_distinct { "DISTINCT " } else { "" };
+        let straight = self.syntax.find(query.clauses.modifiers, &["STRAIGHT_JOIN"]).map_or("", |_| "STRAIGHT_JOIN ");
+        format!("SELECT {distinct}{straight}").as_str().into()
     }
 }

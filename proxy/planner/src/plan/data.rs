@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rhumb_wire::{ParameterValue, SqlError};
 
+use super::{Binding, CrossRead};
 use crate::routing::{KeyRule, Keys, Shards, whole_number};
 use crate::text::{Outgoing, SessionValues, Span, Statement, Target, Template};
 use crate::{Catalog, refusal};
@@ -89,6 +90,7 @@ pub struct Scatter {
 pub enum Spread {
     /// The shards' rows one after the other, or their affected rows added up.
     Each(Scatter),
+    Read(Box<CrossRead>),
     /// A write to every copy of a broadcast table.
     Copies,
     /// A multi-row INSERT, split by shard.
@@ -168,6 +170,11 @@ impl DataPlan {
         self.catalog.as_ref().map_or(1, |catalog| catalog.rules.shards())
     }
 
+    /// The shards that hold rows which matter, in order; at least one.
+    pub fn shards(&self, statement: &Statement) -> Vec<u32> {
+        shards_for(&self.needs, statement).to_ask(self.shard_count())
+    }
+
     /// Whether it names a table that exists on shard 0 only.
     pub fn needs_first_shard(&self) -> bool {
         self.is_about_schema || self.needs.iter().any(|table| matches!(table.need, Need::FirstShard))
@@ -205,10 +212,12 @@ impl DataPlan {
     /// The statement of each shard, in shard order, where [`DataPlan::route`] gave [`Route::Spread`].
     pub fn split(&self, statement: &Statement, session: &SessionValues) -> Result<Vec<ShardStatement>, SqlError> {
         let Some(catalog) = &self.catalog else { return Ok(Vec::new()) };
-        let render =
-            |template, shard, fillings: &[&Outgoing]| render(template, statement, catalog, session, shard, fillings);
+        let binding = &Binding { statement, catalog, session };
         Ok(match (&self.spread, &self.insert) {
-            (Spread::Each(scatter), _) => scatter.statements(statement, catalog, session, &[]),
+            (Spread::Each(scatter), _) => {
+                let tail = Outgoing::default();
+                scatter.statements(binding, |_| Some(&tail))
+            }
             (Spread::Rows, Some(insert)) => {
                 let mut shares = vec![Outgoing::default(); catalog.rules.shards() as usize];
                 for (&key, row) in insert.keys.iter().zip(&insert.rows) {
@@ -217,9 +226,9 @@ impl DataPlan {
                     row.render(statement, &target, next_member(&mut shares[shard as usize]));
                 }
                 let shares = (0..).zip(shares).filter(|(_, share)| !share.sql.is_empty());
-                shares.map(|(shard, share)| render(&insert.frame, shard, &[&share])).collect()
+                shares.map(|(shard, share)| render(&insert.frame, binding, shard, &[&share])).collect()
             }
-            _ => (0..catalog.rules.shards()).map(|shard| render(&self.relay, shard, &[])).collect(),
+            _ => (0..catalog.rules.shards()).map(|shard| render(&self.relay, binding, shard, &[])).collect(),
         })
     }
 }
@@ -243,22 +252,27 @@ impl InsertRows {
 }
 
 impl Scatter {
-    /// `fillings` are for the slots after those of the IN lists.
-    pub(crate) fn statements(
+    /// `tail` fills the slot after those of the IN lists. A shard for which it gives nothing is not asked.
+    pub(crate) fn statements<'t>(
         &self,
-        statement: &Statement,
-        catalog: &Catalog,
-        session: &SessionValues,
-        fillings: &[&Outgoing],
+        binding: &Binding,
+        tail: impl Fn(u32) -> Option<&'t Outgoing>,
     ) -> Vec<ShardStatement> {
-        let count = catalog.rules.shards();
-        let lists: Vec<_> = self.lists.iter().map(|(rule, list)| shares_of(rule, *list, statement)).collect();
-        let each = shards_for(&self.needs, statement).to_ask(count).into_iter().map(|shard| {
+        let lists: Vec<_> = self.lists.iter().map(|(rule, list)| shares_of(rule, *list, binding.statement)).collect();
+        let shards = shards_for(&self.needs, binding.statement).to_ask(binding.catalog.rules.shards());
+        let each = shards.into_iter().filter_map(|shard| {
             let own = lists.iter().map(|shares| &shares[shard as usize % shares.len()]);
-            let fillings: Vec<&Outgoing> = own.chain(fillings.iter().copied()).collect();
-            render(&self.template, statement, catalog, session, shard, &fillings)
+            let fillings: Vec<&Outgoing> = own.chain([tail(shard)?]).collect();
+            Some(render(&self.template, binding, shard, &fillings))
         });
         each.collect()
+    }
+
+    /// The statement with empty IN lists, for when only its columns matter.
+    pub(crate) fn without_rows(&self, binding: &Binding, shard: u32, tail: &Outgoing) -> Outgoing {
+        let null = Outgoing::text("NULL");
+        let fillings: Vec<&Outgoing> = self.lists.iter().map(|_| &null).chain([tail]).collect();
+        render(&self.template, binding, shard, &fillings).outgoing
     }
 }
 
@@ -287,15 +301,8 @@ fn next_member(list: &mut Outgoing) -> &mut Outgoing {
     list
 }
 
-pub(crate) fn render(
-    template: &Template,
-    statement: &Statement,
-    catalog: &Catalog,
-    session: &SessionValues,
-    shard: u32,
-    fillings: &[&Outgoing],
-) -> ShardStatement {
-    let mut outgoing = Outgoing::default();
-    template.render(statement, &Target { schema: catalog.rules.schema(shard), session, fillings }, &mut outgoing);
+pub(crate) fn render(template: &Template, binding: &Binding, shard: u32, fillings: &[&Outgoing]) -> ShardStatement {
+    let (mut outgoing, schema) = (Outgoing::default(), binding.catalog.rules.schema(shard));
+    template.render(binding.statement, &Target { schema, session: binding.session, fillings }, &mut outgoing);
     ShardStatement { shard, outgoing }
 }

@@ -1,10 +1,12 @@
 //! A plan is a value: it holds token positions and no literals, so it serves every statement with its fingerprint.
 
+mod across;
 mod data;
 mod session;
 
 use std::sync::Arc;
 
+pub use across::{Binding, CrossRead, Gather, Input, Lookup, Merge, MergeKey, Union, Window};
 pub use data::{Access, DataPlan, Effects, Route, Scatter, ShardStatement, Spread};
 pub(crate) use data::{InsertRows, KeyCheck, Need, TableNeed, moves_rows, render};
 pub use session::{SetPlan, Setting, Show, TransactionStep};
@@ -65,6 +67,7 @@ impl Definition {
         let others =
             self.others.iter().flat_map(|others| (1..self.catalog.rules.shards()).map(move |shard| (others, shard)));
         let all = [(&self.first, 0)].into_iter().chain(others);
-        all.map(|(template, shard)| render(template, statement, &self.catalog, session, shard, &[])).collect()
+        let binding = Binding { statement, catalog: &self.catalog, session };
+        all.map(|(template, shard)| render(template, &binding, shard, &[])).collect()
     }
 }

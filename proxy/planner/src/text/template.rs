@@ -185,10 +185,10 @@ impl Template {
 
 impl SessionValues {
     fn sql(&self, value: SessionValue) -> String {
-        // Always a call: a bare number would be a column's position in ORDER BY.
+        // The arithmetic makes a BIGINT, and keeps ORDER BY from reading a column's position.
         let text = |text: &str| format!(" CONCAT(_utf8mb4 {}) ", quote_string(text.as_bytes()));
-        let unsigned = |number: u64| format!(" CAST({number} AS UNSIGNED) ");
-        let signed = |number: i128| format!(" CAST({number} AS SIGNED) ");
+        let unsigned = |number: u64| format!(" ({number} | 0) ");
+        let signed = |number: i128| format!(" ({number} + 0 * 10000000000) ");
         match value {
             SessionValue::Database => self.database.as_deref().map_or(" CAST(NULL AS CHAR) ".to_owned(), text),
             SessionValue::User => text(&self.user),

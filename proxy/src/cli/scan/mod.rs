@@ -86,18 +86,11 @@ async fn chosen_shards(client: &Client, args: &Args) -> miette::Result<ShardList
 }
 
 fn parse_shards(text: &str, count: u32) -> miette::Result<ShardList> {
-    let ranges = text.split(',').map(|range| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        match (first.trim().parse::<u32>(), last.trim().parse::<u32>()) {
-            (Ok(first), Ok(last)) if first <= last && last < count => Ok(first..=last),
-            _ => bail!(
-                help = format!("Write a list such as \"0-31, 96\". The last shard is {}.", count.saturating_sub(1)),
-                "`{}` in --shards is not a shard or a range of shards",
-                range.trim()
-            ),
-        }
-    });
-    Ok(ranges.collect::<miette::Result<Vec<_>>>()?.into_iter().flatten().collect())
+    match ShardList::parse(text, count) {
+        Ok(list) if list != ShardList::default() => Ok(list),
+        Ok(_) => bail!(help = "Write a list such as \"0-31, 96\".", "--shards names no shard"),
+        Err(problem) => bail!(help = problem.mend, "in --shards, {}", problem.fault),
+    }
 }
 
 async fn print_shard(

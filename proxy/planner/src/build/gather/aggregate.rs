@@ -1,0 +1,195 @@
+//! What the shards send for a split SELECT. Where its aggregates can be added up, that is groups and not rows.
+
+use super::Builder;
+use crate::analysis::{Block, ItemValue, NodeId, Query};
+use crate::plan::Union;
+use crate::syntax::Call;
+use crate::text::{Edit, Span, Template};
+
+/// What a shipped column is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Duty {
+    Group,
+    /// A partial result, which this function combines.
+    Partial(&'static str),
+    /// A plain value; in a group, that of any of its rows.
+    Carried,
+}
+
+pub(super) struct Shipment<'b, 's, 'a> {
+    builder: &'b Builder<'s, 'a>,
+    block: &'b Block,
+    table: &'b str,
+    columns: Vec<(Template, Duty, Option<NodeId>)>,
+    /// What the last statement has in place of the shipped expressions.
+    pub edits: Vec<Edit>,
+}
+
+impl<'b, 's, 'a> Shipment<'b, 's, 'a> {
+    pub fn new(builder: &'b Builder<'s, 'a>, block: &'b Block, table: &'b str) -> Self {
+        Self { builder, block, table, columns: Vec::new(), edits: Vec::new() }
+    }
+
+    /// Returns the column's name in the last statement.
+    fn add(&mut self, text: Template, duty: Duty, node: Option<NodeId>) -> String {
+        let known = self.columns.iter().position(|(.., own)| node.is_some() && *own == node);
+        let index = known.unwrap_or(self.columns.len());
+        if known.is_none() {
+            self.columns.push((text, duty, node));
+        }
+        format!("{}._rhumb_{}", self.table, index + 1)
+    }
+
+    pub fn column(&mut self, node: NodeId, duty: Duty) -> String {
+        self.add(self.builder.column_text(node), duty, Some(node))
+    }
+
+    fn replace(&mut self, span: Span, with: &str) {
+        self.edits.push(Edit { span, with: format!(" {with} ").as_str().into() });
+    }
+
+    /// Whether a shard can work the expression out from one of its rows.
+    pub fn can_ship(&self, span: Span) -> bool {
+        let (block, syntax) = (self.block, self.builder.syntax);
+        let mut uses = block.uses.iter().filter(|used| !used.span.is_empty() && span.covers(used.span));
+        uses.all(|used| used.of.column().is_some_and(|node| self.builder.owns(block, node)))
+            && !block.subqueries.iter().any(|query| span.covers(query.span))
+            && !block
+                .calls
+                .iter()
+                .any(|call| span.covers(call.span) && (call.window.is_some() || call.is_aggregate(syntax)))
+    }
+
+    /// Ships an expression to group by, and returns its name.
+    fn group(&mut self, span: Span) -> Option<String> {
+        let bare = self.builder.syntax.unwrapped(span);
+        let plain = self.block.uses.iter().find(|used| used.span == bare).and_then(|used| used.of.column());
+        self.can_ship(span).then(|| self.add(self.builder.edited(span, &[]), Duty::Group, plain))
+    }
+
+    /// Has the shards group their rows, and returns whether that is possible.
+    pub fn reduce(&mut self, query: &Query) -> bool {
+        let (block, syntax) = (self.block, self.builder.syntax);
+        let aggregates: Vec<&Call> = block.calls.iter().filter(|call| call.is_aggregate(syntax)).collect();
+        if aggregates.is_empty() && block.group_by.is_empty() {
+            let is_plain = block.is_distinct
+                && query.clauses.having.is_empty()
+                && block.calls.iter().all(|call| call.window.is_none());
+            return is_plain && self.group_by_items().is_some();
+        }
+        self.group_by_keys(query.clauses.has_rollup).is_some()
+            && aggregates.into_iter().all(|call| self.aggregate(call).is_some())
+    }
+
+    fn group_by_items(&mut self) -> Option<()> {
+        for item in &self.block.items {
+            match &item.value {
+                ItemValue::Star(columns) => {
+                    columns.iter().flatten().for_each(|&node| drop(self.column(node, Duty::Group)))
+                }
+                ItemValue::Expression { span, column: Some(_), .. } => drop(self.group(*span)?),
+                ItemValue::Expression { span, .. } => {
+                    let name = self.group(*span)?;
+                    self.replace(*span, &name);
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn group_by_keys(&mut self, has_rollup: bool) -> Option<()> {
+        for key in &self.block.group_by {
+            let span = Builder::key_span(self.block, key);
+            match key.column {
+                Some(node) if self.builder.owns(self.block, node) => drop(self.column(node, Duty::Group)),
+                // ROLLUP blanks the select items that are the same expression, which only the server can tell.
+                None if !has_rollup && (key.item.is_some() || !self.builder.syntax.is_literal(span)) => {
+                    let name = self.group(span)?;
+                    self.replace(span, &name);
+                }
+                _ => return None,
+            }
+        }
+        Some(())
+    }
+
+    fn aggregate(&mut self, call: &Call) -> Option<()> {
+        let syntax = self.builder.syntax;
+        let function = syntax.name(call.span.start).to_uppercase();
+        if syntax.is(call.arguments.start, "DISTINCT") && ["COUNT", "SUM", "AVG"].contains(&function.as_str()) {
+            let arguments = syntax.list(call.arguments.starting_at(call.arguments.start + 1));
+            let names = arguments
+                .map(|argument| self.exact(argument).and_then(|()| self.group(argument)))
+                .collect::<Option<Vec<_>>>()?;
+            self.replace(call.span, &format!("{function}(DISTINCT {})", names.join(", ")));
+            return Some(());
+        }
+        let arguments = self.can_ship(call.arguments).then(|| self.builder.edited(call.arguments, &[]))?;
+        if ["SUM", "AVG", "MIN", "MAX"].contains(&function.as_str()) {
+            self.exact(call.arguments)?;
+        }
+        let mut partial = |function: &str, combined: &'static str| {
+            let text = Template::from(format!("{function}(").as_str()).append(&arguments).push(")").clone();
+            format!("{combined}({})", self.add(text, Duty::Partial(combined), None))
+        };
+        let whole = match function.as_str() {
+            "COUNT" => format!("CAST(COALESCE({}, 0) AS SIGNED)", partial("COUNT", "SUM")),
+            "AVG" => format!("({} / NULLIF({}, 0))", partial("SUM", "SUM"), partial("COUNT", "SUM")),
+            _ => {
+                let same =
+                    ["SUM", "MIN", "MAX", "BIT_AND", "BIT_OR", "BIT_XOR"].into_iter().find(|name| *name == function)?;
+                partial(same, same)
+            }
+        };
+        self.replace(call.span, &whole);
+        Some(())
+    }
+
+    /// A quotient has more digits within a server than it shows, and a partial result would be rounded.
+    fn exact(&self, span: Span) -> Option<()> {
+        (!span.range().any(|at| self.builder.syntax.is(at, "/") && !self.builder.divides_exactly(at))).then_some(())
+    }
+
+    pub fn carries_columns(&self) -> bool {
+        self.columns.iter().any(|(_, duty, _)| *duty == Duty::Carried)
+    }
+
+    pub fn select_list(&self) -> Template {
+        let mut list = Template::from(if self.columns.is_empty() { "1 AS _rhumb_row" } else { "" });
+        for (index, (text, ..)) in self.columns.iter().enumerate() {
+            list.push(if index == 0 { "" } else { ", " })
+                .append(text)
+                .push(format!(" AS _rhumb_{}", index + 1).as_str());
+        }
+        list
+    }
+
+    pub fn group_by(&self) -> String {
+        let positions = (1..).zip(&self.columns).filter(|(_, (_, duty, _))| *duty == Duty::Group);
+        let positions: Vec<_> = positions.map(|(position, _): (usize, _)| position.to_string()).collect();
+        if positions.is_empty() { String::new() } else { format!(" GROUP BY {}", positions.join(", ")) }
+    }
+
+    /// Has each server combine the groups of its own shards.
+    pub fn union(&self) -> Union {
+        let outer = (1..).zip(&self.columns).map(|(position, (_, duty, _)): (usize, _)| match duty {
+            Duty::Partial(function) => format!("{function}(c{position})"),
+            Duty::Group | Duty::Carried => format!("c{position}"),
+        });
+        Union { width: self.columns.len(), outer: outer.collect::<Vec<_>>().join(", "), tail: self.group_by() }
+    }
+}
+
+impl Builder<'_, '_> {
+    /// Whether the `/` at `at` is by 10, 100, 1,000 or 10,000, which the four digits that a quotient gains can hold.
+    fn divides_exactly(&self, at: usize) -> bool {
+        [&b"10"[..], b"100", b"1000", b"10000"].contains(&self.syntax.text(at + 1)) && !self.syntax.is(at + 2, "^")
+    }
+
+    /// Makes the plan depend on the divisors that [`Shipment`] looks at.
+    pub(in super::super) fn fix_divisors(&mut self, span: Span) {
+        let syntax = self.syntax;
+        let divisors: Vec<_> = span.range().filter(|&at| syntax.is(at, "/") && self.divides_exactly(at)).collect();
+        self.analysis.fixed.extend(divisors.into_iter().map(|at| at + 1));
+    }
+}

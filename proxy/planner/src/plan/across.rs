@@ -1,0 +1,198 @@
+//! Plans for reads that span shards: a merge of streams in the proxy, or a gather into temporary tables.
+
+use std::sync::atomic::AtomicU64;
+
+use rhumb_wire::SqlError;
+
+use super::{Scatter, ShardStatement, render};
+use crate::routing::{KeyRule, whole_number};
+use crate::syntax::Limit;
+use crate::{Catalog, Outgoing, SessionValues, Statement, Template, quote_name};
+
+/// What every template of one execution is rendered with.
+#[derive(Debug, Clone, Copy)]
+pub struct Binding<'a> {
+    pub statement: &'a Statement<'a>,
+    pub catalog: &'a Catalog,
+    pub session: &'a SessionValues,
+}
+
+#[derive(Debug)]
+pub struct CrossRead {
+    /// The statement with LIMIT 0. One shard checks it, and describes its columns as one MySQL would.
+    pub(crate) probe: Template,
+    pub merge: Option<Merge>,
+    /// Also for a merge whose statements would be too large.
+    pub gather: Result<Gather, SqlError>,
+    /// With `*`, a UNION would not notice that a shard has its columns in another order.
+    pub has_star: bool,
+    /// For the proxy: when it last found that the shards agree.
+    pub checked_at: AtomicU64,
+}
+
+impl CrossRead {
+    pub fn probe(&self, binding: &Binding, shard: u32) -> ShardStatement {
+        render(&self.probe, binding, shard, &[])
+    }
+}
+
+/// How one server's shards are asked at once.
+#[derive(Debug, Clone, Default)]
+pub struct Union {
+    /// The number of an arm's columns, which the outer query calls `c1`, `c2` and so on.
+    pub(crate) width: usize,
+    /// The outer query's select list; empty if there is no need for an outer query.
+    pub(crate) outer: String,
+    /// Such as an ORDER BY.
+    pub(crate) tail: String,
+}
+
+impl Union {
+    pub fn of(&self, arms: &[ShardStatement], rows: Option<u64>) -> ShardStatement {
+        let mut outgoing = Outgoing::default();
+        if !self.outer.is_empty() {
+            let columns: Vec<_> = (1..=self.width).map(|number| format!("c{number}")).collect();
+            outgoing.push(&format!("WITH _rhumb_arms ({}) AS (", columns.join(", ")));
+        }
+        for (index, arm) in arms.iter().enumerate() {
+            outgoing.push(if index == 0 { "(" } else { " UNION ALL (" });
+            outgoing.append(&arm.outgoing);
+            outgoing.push(")");
+        }
+        if !self.outer.is_empty() {
+            outgoing.push(&format!(") SELECT {} FROM _rhumb_arms", self.outer));
+        }
+        // A lone arm is in order already, and an ORDER BY after it would evaluate its expressions anew.
+        if arms.len() > 1 || !self.outer.is_empty() || rows.is_none() {
+            outgoing.push(&self.tail);
+            outgoing.append(&limit_clause(rows));
+        }
+        ShardStatement { shard: arms.first().map_or(0, |arm| arm.shard), outgoing }
+    }
+}
+
+fn limit_clause(rows: Option<u64>) -> Outgoing {
+    Outgoing::text(rows.map(|rows| format!(" LIMIT {rows} ")).unwrap_or_default())
+}
+
+/// The rows of a result that the client gets.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Window {
+    pub offset: u64,
+    pub count: u64,
+}
+
+impl Window {
+    /// How many rows each shard must give.
+    pub fn end(self) -> u64 {
+        self.offset.saturating_add(self.count)
+    }
+
+    fn of(limit: Option<Limit>, statement: &Statement) -> Result<Option<Self>, SqlError> {
+        let number = |at| {
+            let number = whole_number(statement.literal(at)).and_then(|number| u64::try_from(number).ok());
+            number.ok_or_else(|| {
+                SqlError::new(1210, b"HY000", "Incorrect arguments to LIMIT: give a whole number from 0 up")
+            })
+        };
+        let window =
+            |limit: Limit| Ok(Self { count: number(limit.count)?, offset: limit.offset.map_or(Ok(0), number)? });
+        limit.map(window).transpose()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct MergeKey {
+    /// Its position in a server's rows.
+    pub column: usize,
+    /// If it may be text: the position of its weights. Next comes the weight of a space, if its collation pads.
+    pub weights: Option<usize>,
+    pub is_descending: bool,
+}
+
+/// Each server gives its rows in order, and the proxy merges them. Without keys it takes them as they come.
+#[derive(Debug)]
+pub struct Merge {
+    pub(crate) arms: Scatter,
+    pub(crate) limit: Option<Limit>,
+    pub union: Union,
+    pub keys: Vec<MergeKey>,
+    /// The columns that the client gets; the others are for ordering.
+    pub visible: usize,
+}
+
+impl Merge {
+    pub fn window(&self, statement: &Statement) -> Result<Option<Window>, SqlError> {
+        Window::of(self.limit, statement)
+    }
+
+    pub fn arms(&self, binding: &Binding, window: Option<Window>) -> Vec<ShardStatement> {
+        let tail = limit_clause(window.map(Window::end));
+        self.arms.statements(binding, |_| Some(&tail))
+    }
+}
+
+/// The inputs are copied into temporary tables, and a server runs the last statement on those.
+#[derive(Debug)]
+pub struct Gather {
+    /// In the order in which they are loaded.
+    pub inputs: Vec<Input>,
+    pub(crate) last: Template,
+    /// The rewriting hides from ONLY_FULL_GROUP_BY why a column has one value in a group.
+    pub groups_loosely: bool,
+    /// The text protocol would cut FLOAT values short.
+    pub has_float: bool,
+}
+
+impl Gather {
+    pub fn last(&self, binding: &Binding) -> Outgoing {
+        render(&self.last, binding, 0, &[]).outgoing
+    }
+}
+
+#[derive(Debug)]
+pub struct Input {
+    pub table: String,
+    pub union: Union,
+    pub lookup: Option<Lookup>,
+    pub(crate) arms: Scatter,
+    pub(crate) limit: Option<Limit>,
+    pub(crate) indexed: Vec<String>,
+}
+
+/// Only those rows matter whose column has a value that a column of an earlier input has.
+#[derive(Debug)]
+pub struct Lookup {
+    pub input: usize,
+    pub column: usize,
+    pub(crate) name: String,
+    /// If the column is the key.
+    pub(crate) rule: Option<KeyRule>,
+}
+
+impl Input {
+    /// Has a server work out the temporary table's types and collations from `shard`'s tables.
+    pub fn creation(&self, binding: &Binding, shard: u32) -> Outgoing {
+        let keys: Vec<_> = self.indexed.iter().map(|column| format!("KEY ({})", quote_name(column))).collect();
+        let keys = if keys.is_empty() { String::new() } else { format!("({})", keys.join(", ")) };
+        let mut outgoing = Outgoing::text(format!("CREATE TEMPORARY TABLE {} {keys} AS ", self.table));
+        outgoing.append(&self.arms.without_rows(binding, shard, &limit_clause(Some(0))));
+        outgoing
+    }
+
+    /// `values` are those for the lookup, if there are few enough. There may then be no shard to ask.
+    pub fn arms(&self, binding: &Binding, values: Option<&[i128]>) -> Result<Vec<ShardStatement>, SqlError> {
+        let Some((lookup, values)) = self.lookup.as_ref().zip(values) else {
+            let tail = limit_clause(Window::of(self.limit, binding.statement)?.map(Window::end));
+            return Ok(self.arms.statements(binding, |_| Some(&tail)));
+        };
+        let mut shares = vec![Vec::new(); lookup.rule.as_ref().map_or(1, |rule| rule.shards as usize)];
+        for &value in values {
+            shares[lookup.rule.as_ref().map_or(0, |rule| rule.shard(value) as usize)].push(value.to_string());
+        }
+        let filter =
+            |share: &Vec<String>| Outgoing::text(format!(" AND {} IN ({})", quote_name(&lookup.name), share.join(",")));
+        let tails: Vec<_> = shares.iter().map(|share| (!share.is_empty()).then(|| filter(share))).collect();
+        Ok(self.arms.statements(binding, |shard| tails[shard as usize % tails.len()].as_ref()))
+    }
+}
