@@ -4,6 +4,7 @@
 
 mod cluster;
 pub mod differential;
+pub mod generator;
 mod program;
 mod shared;
 

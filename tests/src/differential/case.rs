@@ -58,7 +58,7 @@ impl Case {
 }
 
 impl Statement {
-    fn parse(written: &str) -> Self {
+    pub fn parse(written: &str) -> Self {
         let (mut rest, refusal) = match written.rsplit_once(" !! ") {
             Some((sql, refusal)) => (sql, Some(refusal.trim().to_owned())),
             None => (written, None),

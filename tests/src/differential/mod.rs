@@ -23,6 +23,7 @@
 
 mod case;
 mod outcome;
+mod reader;
 pub mod sample;
 mod store;
 mod verdict;
@@ -35,7 +36,9 @@ use tokio::sync::RwLock;
 
 pub use self::case::Case;
 use self::case::Statement;
-use self::outcome::{Form, Outcome};
+pub use self::outcome::Form;
+use self::outcome::Outcome;
+pub use self::reader::Reader;
 use self::store::Store;
 pub use self::verdict::{Report, Verdict};
 use crate::{Cluster, ClusterBuilder};
@@ -161,10 +164,7 @@ async fn compare(mut form: Form, statement: &Statement, proxied: &mut Conn, refe
         form = Form::Text;
         expected = Outcome::of(statement, form, reference).await;
     }
-    let got = Outcome::of(statement, form, proxied).await;
-    let Some(difference) = got.difference_from(&expected) else { return Verdict::Same };
-    let explanation = Verdict::explain(form, &statement.text, &difference);
-    if let Outcome::Failed(_) = got { Verdict::Refused(explanation) } else { Verdict::Wrong(explanation) }
+    Verdict::of(form, &statement.text, &Outcome::of(statement, form, proxied).await, &expected)
 }
 
 async fn expect_refusal(form: Form, statement: &Statement, refusal: &str, proxied: &mut Conn) -> Verdict {

@@ -14,7 +14,7 @@ const BINARY_CHARSET: u16 = 63;
 const NOT_PREPARABLE: u16 = 1295;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Form {
+pub enum Form {
     Text,
     Prepared,
 }

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::Form;
+use super::outcome::{Form, Outcome};
 
 /// Ordered from best to worst.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,6 +13,12 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    pub(super) fn of(form: Form, sql: &str, got: &Outcome, expected: &Outcome) -> Self {
+        let Some(difference) = got.difference_from(expected) else { return Self::Same };
+        let explanation = Self::explain(form, sql, &difference);
+        if let Outcome::Failed(_) = got { Self::Refused(explanation) } else { Self::Wrong(explanation) }
+    }
+
     pub(super) fn explain(form: Form, sql: &str, difference: &str) -> String {
         format!("{sql}\n    as {form:?}: {}", difference.replace('\n', "\n    "))
     }
