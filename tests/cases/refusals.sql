@@ -1,0 +1,46 @@
+-- Each is refused with its reason, and leaves the rows as they were.
+
+-- A row whose shard is not known
+INSERT INTO users (name) VALUES ({'x'}) !! no value for the key users.user_id ;; REPLACE INTO users SET name = 'x' !! no value for the key ;; INSERT INTO users () VALUES () !! key
+INSERT INTO users (user_id) VALUES ({1000}), ({NULL}) !! key users.user_id ;; INSERT INTO users (user_id) VALUES (DEFAULT) !! key users.user_id
+INSERT INTO users (user_id) VALUES ({1000.5}) !! whole number ;; INSERT IGNORE INTO users (user_id) VALUES ({'1000x'}) !! whole number ;; INSERT INTO users (user_id) VALUES (RAND() * 1000) !! whole number
+
+-- Ids that each shard would generate by itself
+CREATE TABLE scratch (id INT AUTO_INCREMENT PRIMARY KEY, user_id INT) ;; INSERT INTO scratch (user_id) VALUES (7) !! cannot generate ;; INSERT INTO scratch VALUES ({1}, 7), ({NULL}, 70) !! cannot generate ;; INSERT INTO scratch VALUES ({0}, 7) !! cannot generate ;; INSERT INTO scratch VALUES ({5}, 7) ;; SELECT * FROM scratch WHERE user_id = 7
+
+-- Moving a key
+UPDATE users SET user_id = {1000} WHERE user_id = {7} !! another shard ;; UPDATE orders o SET o.user_id = o.user_id + 1 WHERE user_id = 7 !! another shard ;; UPDATE orders SET user_id = 7 WHERE id = 2 !! another shard
+INSERT INTO users (user_id) VALUES (7) ON DUPLICATE KEY UPDATE user_id = {1000} !! another shard ;; UPDATE users u JOIN orders o USING (user_id) SET o.user_id = u.referrer_id WHERE u.user_id = 7 !! another shard
+
+-- Writes that shards cannot make each on its own
+DELETE FROM orders ORDER BY id LIMIT 1 !! LIMIT ;; UPDATE orders SET status = 9 WHERE user_id IN (7, 70) LIMIT 1 !! LIMIT
+UPDATE city SET timezone = UUID() !! copies ;; DELETE FROM city LIMIT 1 !! copies ;; UPDATE city SET name = (SELECT name FROM users WHERE user_id = 7) !! copies
+
+-- Changes of schema that would break the layout
+CREATE TABLE scratch (id INT PRIMARY KEY) !! by user_id ;; ALTER TABLE orders DROP COLUMN user_id !! table's key ;; ALTER TABLE orders MODIFY user_id TINYINT !! table's key ;; RENAME TABLE users TO scratch_whole !! different rules
+CREATE TABLE scratch_whole (id INT) ENGINE = MyISAM !! InnoDB ;; ALTER TABLE orders ADD FOREIGN KEY (id) REFERENCES users (user_id) !! another shard
+
+-- Other schemas, wherever a name can stand
+SELECT user FROM mysql.user !! Access denied
+SELECT user FROM `mysql`/**/.`user` !! Access denied
+SELECT 1 /*!50000 FROM mysql.user */ !! Access denied
+SELECT name FROM users WHERE user_id = 7 ORDER BY (SELECT MAX(user) FROM mysql.user) !! Access denied
+SELECT name FROM users WHERE user_id = 7 UNION SELECT user FROM mysql.user !! Access denied
+WITH u AS (SELECT user FROM mysql.user) SELECT 1 !! Access denied
+SET @a = (SELECT MAX(user) FROM mysql.user) !! Access denied
+SHOW VARIABLES WHERE EXISTS (SELECT 1 FROM mysql.user) !! Rhumb
+SHOW TABLES FROM mysql !! Access denied ;; SHOW COLUMNS FROM user FROM mysql !! Access denied ;; DESCRIBE mysql.user !! Access denied ;; USE mysql !! Access denied
+SELECT * FROM performance_schema.threads !! Access denied
+SELECT * FROM _rhumb.layout !! Access denied
+SELECT * FROM shop_7.users !! Access denied ;; USE shop_7 !! Access denied ;; SELECT shop_7.users.name FROM users WHERE user_id = 7 !! shop_7
+DELETE FROM shop_7.users !! Access denied ;; INSERT INTO shop_7.users (user_id) VALUES (1000) !! Access denied ;; TRUNCATE shop_7.users !! Access denied ;; CREATE TABLE scratch_whole LIKE mysql.user !! Access denied ;; RENAME TABLE settings TO shop_1.settings !! Access denied
+
+-- The servers themselves
+SET GLOBAL max_connections = 500 !! SET GLOBAL ;; SET @a = 1, @@global.max_connections = 500 !! SET GLOBAL ;; SET /*!50000 GLOBAL */ max_connections = 500 !! SET GLOBAL
+SET sql_log_bin = 0 !! cannot be set ;; SET NAMES gbk !! use utf8mb4 ;; SELECT @@character_set_client
+CREATE DATABASE other !! not supported ;; DROP DATABASE shop_7 !! not supported ;; CREATE USER other !! not supported ;; GRANT SELECT ON shop.* TO other !! not supported
+PREPARE s FROM 'SELECT user FROM mysql.user' !! not supported ;; EXECUTE IMMEDIATE 'SELECT 1' !! not supported
+
+-- Files
+SELECT LOAD_FILE('rows.txt') !! files ;; SELECT name FROM users WHERE user_id = 7 INTO OUTFILE 'rows.txt' !! not supported ;; SELECT 1 INTO DUMPFILE 'rows.txt' !! not supported
+LOAD DATA INFILE 'rows.txt' INTO TABLE users !! not supported ;; CREATE TABLE scratch_whole (id INT) DATA DIRECTORY = 'rows' !! not supported
