@@ -87,6 +87,7 @@ pub struct Column {
     pub collation: Option<String>,
     pub is_nullable: bool,
     pub is_invisible: bool,
+    pub is_in_primary_key: bool,
     pub filled: Filled,
 }
 

@@ -1,6 +1,7 @@
 //! Connections to one MySQL server, shared between clients.
 
 mod connection;
+mod convoy;
 mod dial;
 mod pool;
 mod prepared;

@@ -11,6 +11,7 @@ use rhumb_rules::ServerUrl;
 use rhumb_wire::SqlError;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::convoy::Convoys;
 use super::dial::Endpoint;
 use super::{Connection, Identity};
 use crate::failure::Failure;
@@ -48,6 +49,7 @@ impl ManageConnection for Slots {
 }
 
 pub struct Backend {
+    pub convoys: Convoys,
     endpoint: Arc<Endpoint>,
     /// Without found-rows, with it, and for scratch work.
     pools: [Pool<Slots>; 3],
@@ -65,6 +67,7 @@ impl Backend {
             builder.max_lifetime(None).idle_timeout(IDLE_TIME).build_unchecked(Slots)
         };
         Self {
+            convoys: Convoys::default(),
             endpoint: Arc::new(Endpoint::new(url, group.to_owned())),
             pools: [size, size, SCRATCH_CONNECTIONS].map(pool),
             turns: Arc::new(Semaphore::new(size as usize)),

@@ -65,6 +65,12 @@ impl Settings {
         let changed =
             wanted.values.iter().filter(|(name, value)| self.values.get(name) != Some(value) || is_tainted(name));
         let assign = |(name, value): (&Setting, Option<&String>)| match name {
+            // On MySQL, DEFAULT turns these off.
+            Setting::System(name)
+                if ["foreign_key_checks", "unique_checks"].contains(&name.as_str()) && value.is_none() =>
+            {
+                format!("@@session.{name} = @@global.{name}")
+            }
             Setting::System(name) => format!("@@session.{name} = {}", value.map_or("DEFAULT", String::as_str)),
             Setting::User(name) => format!("@{} = {}", quote_name(name), value.map_or(UNSET, String::as_str)),
         };

@@ -9,7 +9,7 @@ use rhumb_rules::Database;
 
 use crate::control::select;
 
-type ColumnRow = (String, String, String, Option<String>, String, Option<String>, String);
+type ColumnRow = (String, String, String, Option<String>, String, Option<String>, String, String);
 
 /// `conns` has each group's primary, if it is up. For one that is down, what is `known` stands.
 pub async fn read(
@@ -34,19 +34,20 @@ pub async fn read(
         return Ok(Catalog { rules: catalog.rules, ..known.clone() });
     };
     let sql = format!(
-        "SELECT table_name, column_name, column_type, collation_name, is_nullable, column_default, extra
+        "SELECT table_name, column_name, column_type, collation_name, is_nullable, column_default, extra, column_key
          FROM information_schema.columns WHERE table_schema = {} ORDER BY ordinal_position LIMIT {}",
         quote_string(rules.schema(0).as_bytes()),
         u64::MAX
     );
-    for (table, name, declared, collation, nullable, default, extra) in
+    for (table, name, declared, collation, nullable, default, extra, key) in
         select::<ColumnRow>(conn, &sql).await.into_diagnostic()?
     {
         let extra = extra.to_ascii_lowercase();
         let filled = filled(&extra, &default.unwrap_or_default().to_ascii_lowercase());
         let (kind, is_nullable, is_invisible) =
             (ColumnType::parse(&declared), nullable == "YES", extra.contains("invisible"));
-        let column = Column { name, kind, collation, is_nullable, is_invisible, filled };
+        let column =
+            Column { name, kind, collation, is_nullable, is_invisible, is_in_primary_key: key == "PRI", filled };
         catalog.tables.entry(catalog.fold(&table)).or_default().columns.push(column);
     }
     let unruled: Vec<&String> = catalog.tables.keys().filter(|table| rules.table(table).is_none()).collect();

@@ -41,10 +41,16 @@ impl Executor {
             return Box::pin(self.lease_in_transaction(group)).await;
         }
         let mut lease = group.lease(replica, Purpose::Statements { found_rows: self.found_rows }).await?;
+        self.configure(&mut lease).await.map(|()| lease)
+    }
+
+    /// For a connection outside a transaction.
+    #[inline]
+    pub(super) async fn configure(&self, lease: &mut Lease) -> Result<(), Failure> {
         if !lease.has_settings(&self.settings) || lease.has_autocommit() != self.values.autocommit {
             Box::pin(lease.configure(&self.settings, self.values.autocommit)).await?;
         }
-        Ok(lease)
+        Ok(())
     }
 
     async fn lease_in_transaction(&mut self, group: &Arc<Group>) -> Result<Lease, Failure> {

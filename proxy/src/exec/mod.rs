@@ -3,6 +3,7 @@
 mod client;
 mod define;
 mod leases;
+mod lookup;
 mod read;
 mod relay;
 mod write;

@@ -1,5 +1,8 @@
 //! One shard is enough: the statement goes there with names spliced in, and its rows come back undecoded.
 
+use std::future::poll_fn;
+use std::task::{Context, Poll};
+
 use rhumb_planner::{Access, DataPlan, Role, Target};
 use rhumb_wire::{Done, Part};
 
@@ -8,12 +11,30 @@ use crate::backend::Connection;
 use crate::failure::Failure;
 
 /// How a reply ended.
-enum Ending {
+pub(super) enum Ending {
     Ok(Done),
     Rows(Done, u64),
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pace {
+    /// Rows are read no faster than the client takes them.
+    Clients,
+    /// Others wait for the connection, so the reply, which is small, is read whole.
+    Unhindered,
+}
+
 impl Executor {
+    #[inline]
+    pub(super) fn render(&mut self, plan: &DataPlan, request: &Request, schema: &str) {
+        self.outgoing.clear();
+        plan.relay.render(
+            &request.statement,
+            &Target { schema, session: &self.values, fillings: &[] },
+            &mut self.outgoing,
+        );
+    }
+
     /// Without a shard, any will do.
     #[inline]
     pub(super) async fn relay(
@@ -23,6 +44,13 @@ impl Executor {
         shard: Option<u32>,
     ) -> Result<(), Failure> {
         let (snapshot, catalog, mut role) = (self.snapshot.clone(), plan.catalog.as_deref(), request.role);
+        if let Some((shard, catalog)) = shard.zip(catalog).filter(|_| plan.is_lookup && !self.transaction.is_open()) {
+            let group = &snapshot.groups[snapshot.placement(catalog)[shard as usize]];
+            let backend = self.replica(group, &[shard], plan.access, role).unwrap_or(&group.primary);
+            if self.look_up(plan, catalog, request, shard, backend).await? {
+                return Ok(());
+            }
+        }
         loop {
             let (group, shard, mut lease) = match shard.zip(catalog) {
                 Some((shard, catalog)) => {
@@ -31,13 +59,7 @@ impl Executor {
                 }
                 None => Box::pin(self.lease_anywhere(&snapshot, catalog, plan.access, role)).await?,
             };
-            let schema = catalog.map_or("", |catalog| catalog.rules.schema(shard));
-            self.outgoing.clear();
-            plan.relay.render(
-                &request.statement,
-                &Target { schema, session: &self.values, fillings: &[] },
-                &mut self.outgoing,
-            );
+            self.render(plan, request, catalog.map_or("", |catalog| catalog.rules.schema(shard)));
             let mut has_begun = false;
             let outcome = self.exchange(&mut lease, plan, request, &mut has_begun).await;
             if plan.access == Access::Write {
@@ -67,7 +89,7 @@ impl Executor {
         if !connection.try_send(&self.outgoing, request.protocol, request.statement.parameters) {
             Box::pin(connection.send(&[&self.outgoing], request.protocol, request.statement.parameters)).await?;
         }
-        let mut ending = self.forward(connection, plan, has_begun).await?;
+        let mut ending = self.forward(connection, plan, Pace::Clients, has_begun).await?;
         self.warnings.clear();
         let (Ending::Ok(done) | Ending::Rows(done, _)) = &ending;
         if done.warnings > 0 {
@@ -78,7 +100,9 @@ impl Executor {
         }
         match ending {
             Ending::Ok(done) => {
-                if done.last_insert_id != 0 && plan.generates_id(&request.statement) {
+                // An upsert that changed its one row reports that row's id, and has generated none.
+                let has_only_updated = plan.effects.is_upsert && done.affected_rows == 2 && done.info.is_empty();
+                if done.last_insert_id != 0 && !has_only_updated && plan.generates_id(&request.statement) {
                     self.values.last_insert_id = done.last_insert_id;
                 }
                 self.ok(done);
@@ -90,10 +114,11 @@ impl Executor {
 
     /// Passes a reply on, all but its last packet.
     #[inline]
-    async fn forward(
+    pub(super) async fn forward(
         &mut self,
         connection: &mut Connection,
         plan: &DataPlan,
+        pace: Pace,
         has_begun: &mut bool,
     ) -> Result<Ending, Failure> {
         let mut rows = 0;
@@ -120,14 +145,24 @@ impl Executor {
                     Part::Error(error) => return Err(error.into()),
                 }
             }
-            if self.client.is_full() {
+            if pace == Pace::Unhindered {
+                connection.receive().await?;
+                continue;
+            } else if self.client.is_full() {
                 self.client.flush().await?;
             }
             if connection.large_row_is_next() {
                 rows += 1;
                 Box::pin(connection.stream_row(&mut self.client.socket)).await?;
             } else {
-                connection.receive().await?;
+                // A write runs to its end, as it does on a server whose client has gone.
+                let is_abandoned =
+                    |context: &mut Context| plan.access != Access::Write && self.client.socket.has_hung_up(context);
+                poll_fn(|context| match connection.poll_receive(context) {
+                    Poll::Pending if is_abandoned(context) => Poll::Ready(Err(Failure::Client)),
+                    received => received,
+                })
+                .await?;
             }
         }
     }

@@ -66,9 +66,9 @@ impl Executor {
             share.statements.iter().for_each(|statement| self.transaction.note_write(share.group, statement.shard));
         }
         let mut outcomes = Vec::new();
-        // Writers of a broadcast table queue up at its first copy, so that all copies see them in the same order.
-        let at_once = if are_copies { 1 } else { shares.len() };
-        for wave in shares.chunks_mut(at_once) {
+        // Group by group: two writers that each won on another server would wait for each other, unseen by either
+        // server. It also has all copies of a broadcast table see their writers in the same order.
+        for wave in shares.chunks_mut(1) {
             if outcomes.iter().all(Result::is_ok) {
                 outcomes.extend(send_and_collect(wave, request).await);
             }

@@ -159,6 +159,9 @@ impl Session {
     }
 
     fn select(&mut self, name: &str) -> Result<(), SqlError> {
+        if name.is_empty() {
+            return Err(rhumb_planner::refusal::no_database());
+        }
         self.selection = Selection::parse(name, &self.account)?;
         self.executor.values.database = self.selection.catalog.as_ref().map(|catalog| catalog.name.clone());
         Ok(())

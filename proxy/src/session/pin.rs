@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rhumb_planner::{Catalog, Role, refusal};
+use rhumb_planner::{Catalog, Hints, Role, refusal};
 use rhumb_wire::SqlError;
 
 use crate::cluster::Account;
@@ -10,8 +10,7 @@ use crate::cluster::Account;
 #[derive(Default)]
 pub struct Selection {
     pub catalog: Option<Arc<Catalog>>,
-    pub shard: Option<u32>,
-    pub role: Option<Role>,
+    pub pin: Hints,
     /// The account's and the database's numbers, which keep their plans apart from others' in the cache.
     pub scope: [u8; 8],
 }
@@ -32,7 +31,7 @@ impl Selection {
             }
         };
         let (name, shard) = rest.split_once(':').map_or((rest, None), |(name, shard)| (name, Some(shard)));
-        let mut selection = Self { role, ..Self::default() };
+        let mut selection = Self { pin: Hints { shard: None, role }, ..Self::default() };
         if !text.is_empty() {
             let found = account.databases.iter().find(|catalog| catalog.fold(&catalog.name) == catalog.fold(name));
             let catalog = found.ok_or_else(|| refusal::database_denied(name))?;
@@ -40,7 +39,7 @@ impl Selection {
             let checked = |shard| {
                 number(shard).filter(|&shard| shard < count).ok_or_else(|| refusal::no_such_shard(name, shard, count))
             };
-            (selection.shard, selection.catalog) = (shard.map(checked).transpose()?, Some(catalog.clone()));
+            (selection.pin.shard, selection.catalog) = (shard.map(checked).transpose()?, Some(catalog.clone()));
         }
         selection.follow(account);
         Ok(selection)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use rhumb_planner::{Action, Catalog, DataPlan, Dialect, Lexed, Outgoing, Plan, Target};
+use rhumb_planner::{Action, Catalog, DataPlan, Dialect, Hints, Lexed, Outgoing, Plan, Target};
 use rhumb_wire::{Bindings, PrepareOk, Protocol, SqlError};
 
 use super::statement::syntax_error;
@@ -24,8 +24,9 @@ struct Prepared {
     plan: Arc<Plan>,
     /// Of the snapshot that `plan` was made for.
     generation: u64,
-    /// A statement keeps the database that it was prepared in.
+    /// A statement keeps the database that it was prepared in, with its pin.
     database: Option<Arc<Catalog>>,
+    pin: Hints,
     dialect: Dialect,
 }
 
@@ -108,6 +109,7 @@ impl Session {
             plan,
             generation: self.executor.snapshot.generation,
             database: self.selection.catalog.clone(),
+            pin: self.selection.pin,
             dialect: self.dialect,
         };
         all.statements.insert(all.last_id, prepared);
@@ -174,7 +176,7 @@ impl Session {
         }
         let parameters = prepared.bindings.read(arguments).map_err(|fault| self.hang_up(fault))?;
         let statement = prepared.lexed.statement(&prepared.sql, &parameters);
-        self.act(&prepared.plan.action, statement, prepared.lexed.hints(), Protocol::Binary).await
+        self.act(&prepared.plan.action, statement, prepared.lexed.hints(), prepared.pin, Protocol::Binary).await
     }
 
     async fn plan_again(&mut self, prepared: &mut Prepared) -> Result<(), Failure> {

@@ -30,7 +30,7 @@ impl Session {
                 None => Box::pin(self.make_plan(lexed.fingerprint(), &statement)).await?,
             };
             self.executor.client.status.set(StatusFlags::SERVER_MORE_RESULTS_EXISTS, rest.is_some());
-            let outcome = self.act(&plan.action, statement, lexed.hints(), Protocol::Text).await;
+            let outcome = self.act(&plan.action, statement, lexed.hints(), self.selection.pin, Protocol::Text).await;
             self.executor.client.status.remove(StatusFlags::SERVER_MORE_RESULTS_EXISTS);
             match rest {
                 Some(rest) if outcome.is_ok() => sql = rest,
@@ -102,9 +102,10 @@ impl Session {
         action: &Action,
         statement: Statement<'_>,
         hints: Hints,
+        pin: Hints,
         protocol: Protocol,
     ) -> Result<(), Failure> {
-        let (pinned, role) = (self.selection.shard, hints.role.or(self.selection.role));
+        let (pinned, role) = (pin.shard, hints.role.or(pin.role));
         if pinned.zip(hints.shard).is_some_and(|(pinned, hinted)| pinned != hinted) {
             return Err(refusal::because(
                 "the hint names another shard than the session is pinned to",
@@ -114,7 +115,7 @@ impl Session {
         }
         let request = Request { statement, protocol, shard: hints.shard.or(pinned), role };
         let mut outcome = match action {
-            Action::Data(plan) if plan.access == Access::Write && self.selection.role == Some(Role::Replica) => {
+            Action::Data(plan) if plan.access == Access::Write && pin.role == Some(Role::Replica) => {
                 Err(refusal::because("the session is pinned to replicas", "leave out @replica to write").into())
             }
             Action::Data(plan) => self.executor.run(plan, &request).await,
@@ -133,6 +134,9 @@ impl Session {
             Action::Set(plan) => self.set(plan, request).await?,
             Action::Transaction(step) => self.step(step).await.map(|()| Done::default())?,
             Action::Use(name) => self.select(name).map(|()| Done::default())?,
+            Action::Nothing if request.statement.sql().trim_ascii().is_empty() => {
+                return Err(SqlError::new(1065, b"42000", "Query was empty").into());
+            }
             Action::Data(_) | Action::Nothing => Done::default(),
         };
         if done.warnings == 0 {
@@ -143,7 +147,7 @@ impl Session {
     }
 
     async fn define(&mut self, definition: &Definition, request: &Request<'_>) -> Result<Done, Failure> {
-        if request.shard.is_some() || self.selection.role == Some(Role::Replica) {
+        if request.shard.is_some() || self.selection.pin.role == Some(Role::Replica) {
             return Err(refusal::because("a change of schema must reach every shard", "run it unpinned").into());
         }
         self.executor.transaction.commit().await?;
@@ -196,7 +200,7 @@ impl Session {
     /// A snapshot is of the moment when it is asked for, so the groups cannot wait for their first statement.
     async fn take_snapshots(&mut self) -> Result<(), Failure> {
         let snapshot = self.executor.snapshot.clone();
-        let pinned = self.selection.catalog.as_deref().zip(self.selection.shard);
+        let pinned = self.selection.catalog.as_deref().zip(self.selection.pin.shard);
         let only = pinned.and_then(|(catalog, shard)| snapshot.placement(catalog).get(shard as usize).copied());
         for (_, group) in
             snapshot.groups.iter().enumerate().filter(|(number, _)| only.is_none_or(|only| only == *number))

@@ -160,6 +160,17 @@ impl Outbox {
         }
     }
 
+    /// A place to go back to, as long as nothing is sent meanwhile.
+    #[inline]
+    pub fn mark(&self) -> (usize, u8) {
+        (self.buffer.len(), self.sequence)
+    }
+
+    pub fn rewind(&mut self, (length, sequence): (usize, u8)) {
+        self.buffer.truncate(length);
+        self.sequence = sequence;
+    }
+
     /// Adds the packet whose payload `write` appends.
     #[inline]
     pub fn packet(&mut self, write: impl FnOnce(&mut Vec<u8>)) {

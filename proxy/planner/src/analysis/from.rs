@@ -5,7 +5,7 @@ use rhumb_wire::SqlError;
 
 use super::graph::Node;
 use super::scope::{Place, Scope};
-use super::{Analysis, BaseTable, Block, NodeId, Placement, Query, Root, Source, SourceId, SourceKind};
+use super::{Analysis, BaseTable, Block, Bound, NodeId, Placement, Query, Root, Source, SourceId, SourceKind};
 use crate::refusal;
 use crate::routing::KeyRule;
 use crate::syntax::{Factor, FactorKind, JoinKind, JoinOn, Joins, TableName};
@@ -122,7 +122,7 @@ impl Analysis<'_, '_> {
         Ok(self.add_source(kind, name.0, Some(name.table()), columns.unwrap_or_default()))
     }
 
-    fn base_table(&mut self, name: TableName) -> Result<(SourceKind, Option<Vec<NodeId>>), SqlError> {
+    fn base_table(&mut self, name: TableName) -> Result<Bound, SqlError> {
         let (catalog, name) = (self.qualify(name)?, self.syntax.name(name.table()).into_owned());
         let table = catalog.table(&name).ok_or_else(|| refusal::no_such_table(&catalog.name, &name))?;
         let columns: Vec<NodeId> = table.columns.iter().map(|column| self.graph.add(Node::from(column))).collect();

@@ -128,6 +128,8 @@ impl<'s, 'a> Analysis<'s, 'a> {
     }
 
     pub fn needs(&self, sources: std::ops::Range<SourceId>) -> Vec<TableNeed> {
-        sources.filter(|&source| self.sources[source].is_read).filter_map(|source| self.need(source)).collect()
+        // A table that is only named must still exist where the statement runs.
+        let matters = |source: &SourceId| self.sources[*source].is_read || self.sources[*source].key().is_none();
+        sources.filter(matters).filter_map(|source| self.need(source)).collect()
     }
 }

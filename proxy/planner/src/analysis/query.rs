@@ -4,7 +4,7 @@ use rhumb_wire::SqlError;
 
 use super::graph::Node;
 use super::scope::{Place, Scope};
-use super::{Analysis, Block, Body, NodeId, Query, Root, SourceKind};
+use super::{Analysis, Block, Body, Bound, NodeId, Query, Root, SourceKind};
 use crate::catalog::{ColumnType, same_name};
 use crate::refusal;
 use crate::syntax::{Cte, QueryShape, TableName};
@@ -103,7 +103,7 @@ impl Analysis<'_, '_> {
     }
 
     /// The common table expression that `name` means, if any, with its columns.
-    pub(super) fn cte(&mut self, name: TableName) -> Result<Option<(SourceKind, Option<Vec<NodeId>>)>, SqlError> {
+    pub(super) fn cte(&mut self, name: TableName) -> Result<Option<Bound>, SqlError> {
         let wanted = self.syntax.name(name.table());
         let is_meant = |cte: &CteInScope| match self.syntax.dialect.flavor {
             crate::Flavor::MariaDb => same_name(&self.syntax.name(cte.definition.name), &wanted),
@@ -120,7 +120,7 @@ impl Analysis<'_, '_> {
         self.read_cte(index).map(Some)
     }
 
-    fn read_cte(&mut self, index: usize) -> Result<(SourceKind, Option<Vec<NodeId>>), SqlError> {
+    fn read_cte(&mut self, index: usize) -> Result<Bound, SqlError> {
         let CteInScope { definition, may_recurse, is_used, .. } = self.ctes[index];
         self.tokens_read += if is_used { definition.body.len() } else { 0 };
         if self.tokens_read > MOST_TOKENS_READ_AGAIN {

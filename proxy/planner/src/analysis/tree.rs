@@ -9,6 +9,9 @@ use crate::text::Span;
 
 pub(crate) type SourceId = usize;
 
+/// What a name in FROM stands for, with its columns if they are known.
+pub(crate) type Bound = (SourceKind, Option<Vec<NodeId>>);
+
 /// One mention of a table, or of something used as one.
 #[derive(Debug)]
 pub(crate) struct Source {

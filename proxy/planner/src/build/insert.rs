@@ -31,6 +31,7 @@ struct Insert {
 impl Builder<'_, '_> {
     pub(super) fn insert(&mut self, span: Span) -> Result<DataPlan, SqlError> {
         let insert = self.read_insert(span)?;
+        self.effects.is_upsert = !insert.updates.is_empty();
         let key_checks = self.check_updates(&insert)?;
         let picks_any_rows = matches!(&insert.values, Values::Selected(query) if query.clauses.limit.is_some() && query.clauses.order_by.is_empty());
         let writes_copies = self.writes_copies(&[insert.target], picks_any_rows)?;
@@ -154,13 +155,13 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// For each row, the position of its value number `position` if that is a literal.
+    /// For each row, the position of its value number `position` if that is a literal, or DEFAULT, which reads as NULL.
     fn literals_at(&self, values: &Values, position: usize) -> Vec<Option<usize>> {
         let syntax = self.syntax;
         let literal = |value: Option<Span>| {
             value
                 .map(|value| syntax.unwrapped(value))
-                .filter(|&value| syntax.is_literal(value))
+                .filter(|&value| syntax.is_literal(value) || value.len() == 1 && syntax.is(value.start, "DEFAULT"))
                 .map(|value| value.start)
         };
         match values {
@@ -199,6 +200,10 @@ impl Builder<'_, '_> {
         let table = self.analysis.sources[insert.target]
             .table()
             .filter(|table| is_copied && !matches!(table.placement, Placement::FirstShard));
+        if table.is_none() && position.is_some() {
+            // An expression is taken to give an id of its own.
+            plan.ids.retain(Option::is_some);
+        }
         plan.id_refusal = table.map(|table| {
             refusal::because(
                 format!("shards cannot generate unique values for {}.{}", table.name, columns[column].name),

@@ -61,8 +61,8 @@ impl Builder<'_, '_> {
             let edits = [lists, &inlining].concat();
             let mut arm = self.arm_head(query, block, true);
             arm.append(&self.edited(clauses.items, &edits));
-            for key in &hidden {
-                arm.push(", ").append(key);
+            for (number, key) in hidden.iter().enumerate() {
+                arm.push(", ").append(key).push(format!(" AS _rhumb_{number}").as_str());
             }
             let end = [clauses.from, clauses.filter, clauses.group_by, clauses.having, clauses.windows]
                 .map(|clause| clause.end);

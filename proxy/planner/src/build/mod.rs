@@ -192,6 +192,7 @@ impl Builder<'_, '_> {
             relay: self.whole_text(span, &[]),
             spread,
             needs: self.analysis.needs(0..self.analysis.sources.len()),
+            is_lookup: false,
             is_about_schema: false,
             insert: None,
             key_checks: Vec::new(),

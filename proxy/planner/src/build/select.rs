@@ -4,6 +4,7 @@ use rhumb_wire::SqlError;
 
 use super::Builder;
 use crate::analysis::{Block, Body, NodeId, Query, SourceKind};
+use crate::catalog::{Column, ColumnType};
 use crate::plan::{Access, CrossRead, DataPlan, Spread};
 use crate::text::{Edit, Piece, Span, Template};
 use crate::{quote_name, refusal};
@@ -22,7 +23,26 @@ impl Builder<'_, '_> {
             false => Access::Read,
         };
         let spread = self.spread_read(&query, access).unwrap_or_else(Spread::Refused);
-        Ok(self.data_plan(span, access, spread))
+        let is_lookup = access == Access::Read && !self.effects.counts_found_rows && self.is_lookup(&query);
+        Ok(DataPlan { is_lookup, ..self.data_plan(span, access, spread) })
+    }
+
+    fn is_lookup(&self, query: &Query) -> bool {
+        let (Body::Block(block), [source]) = (&query.body, &self.analysis.sources[..]) else { return false };
+        let graph = &self.analysis.graph;
+        let is_short =
+            |&node: &NodeId| !matches!(graph.nodes[node].kind, None | Some(ColumnType::Long | ColumnType::Other));
+        // A text column that is compared with a number would be scanned.
+        let is_given =
+            |(column, &node): (&Column, &NodeId)| column.kind.is_integer() && graph.keys(node).has_one_value();
+        let mut key =
+            self.columns_of(0).iter().zip(&source.columns).filter(|(column, _)| column.is_in_primary_key).peekable();
+        key.peek().is_some()
+            && key.all(is_given)
+            && block.calls.is_empty()
+            && block.subqueries.is_empty()
+            && query.outputs.as_ref().is_some_and(|outputs| outputs.iter().all(is_short))
+            && self.syntax.find(source.span, &["USE", "FORCE", "IGNORE"]).is_none()
     }
 
     fn spread_read(&mut self, query: &Query, access: Access) -> Result<Spread, SqlError> {
@@ -59,7 +79,14 @@ impl Builder<'_, '_> {
             return Err(refusal.clone());
         }
         let limit = clauses.limit.map_or(Span::new(clauses.lock.start, clauses.lock.start), |limit| limit.span);
-        let probe = self.text(query.span, &[Edit { span: limit, with: " LIMIT 0 ".into() }]);
+        let mut edits = self.inlining_edits(query);
+        edits.push(Edit { span: limit, with: " LIMIT 0 ".into() });
+        // A common table expression that nothing uses may name a table that only shard 0 has.
+        let probe = if self.analysis.sources.iter().all(|source| source.is_read) {
+            self.text(query.span, &edits[edits.len() - 1..])
+        } else {
+            self.text(query.body_span, &edits)
+        };
         let has_star = query.span.range().any(|at| syntax.is(at + 1, "*") && (syntax.is_any(at + 2, &["FROM", ","])));
         Ok(Spread::Read(Box::new(CrossRead { probe, merge, gather, has_star, checked_at: 0.into() })))
     }

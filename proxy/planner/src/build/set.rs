@@ -13,6 +13,9 @@ const CHARACTER_SET: [&str; 3] = ["character_set_client", "character_set_results
 const REFUSED: &[&str] = &[
     "binlog_format",
     "completion_type",
+    "default_storage_engine",
+    "default_tmp_storage_engine",
+    "enforce_storage_engine",
     "identity",
     "insert_id",
     "last_insert_id",
@@ -22,6 +25,7 @@ const REFUSED: &[&str] = &[
     "sql_auto_is_null",
     "sql_log_bin",
     "sql_log_off",
+    "storage_engine",
     "timestamp",
 ];
 const REFUSED_PREFIXES: &[&str] =
@@ -116,7 +120,11 @@ impl Builder<'_, '_> {
                 switch.ok_or_else(|| refusal::because("this value for autocommit is not supported", "write 0 or 1"))?,
             );
             return Ok(Vec::new());
-        } else if name == "sql_auto_is_null" && switch == Some(false) {
+        } else if name == "sql_auto_is_null" && switch == Some(false)
+            || name.ends_with("storage_engine")
+                && value.len() == 1
+                && syntax.name(value.start).eq_ignore_ascii_case("InnoDB")
+        {
             self.fix(value);
         } else if REFUSED.contains(&name.as_str()) || REFUSED_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
             return Err(refusal::because(

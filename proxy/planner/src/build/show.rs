@@ -50,7 +50,13 @@ impl Builder<'_, '_> {
         let mend = "use EXPLAIN ROUTE, or name a shard with /*rhumb:shard=0*/";
         let spread = Spread::Refused(refusal::because("each of several shards has its own query plan", mend));
         let relay = self.whole_text(span, &[]);
-        Ok(Action::Data(Box::new(DataPlan { access: Access::PrimaryRead, relay, spread, ..explained })))
+        Ok(Action::Data(Box::new(DataPlan {
+            access: Access::PrimaryRead,
+            is_lookup: false,
+            relay,
+            spread,
+            ..explained
+        })))
     }
 
     fn show_shards(&mut self, rest: Span) -> Result<Action, SqlError> {

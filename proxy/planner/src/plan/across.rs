@@ -49,6 +49,9 @@ pub struct Union {
 
 impl Union {
     pub fn of(&self, arms: &[ShardStatement], rows: Option<u64>) -> ShardStatement {
+        if let ([only], "") = (arms, self.outer.as_str()) {
+            return only.clone();
+        }
         let mut outgoing = Outgoing::default();
         if !self.outer.is_empty() {
             let columns: Vec<_> = (1..=self.width).map(|number| format!("c{number}")).collect();
@@ -62,11 +65,8 @@ impl Union {
         if !self.outer.is_empty() {
             outgoing.push(&format!(") SELECT {} FROM _rhumb_arms", self.outer));
         }
-        // A lone arm is in order already, and an ORDER BY after it would evaluate its expressions anew.
-        if arms.len() > 1 || !self.outer.is_empty() || rows.is_none() {
-            outgoing.push(&self.tail);
-            outgoing.append(&limit_clause(rows));
-        }
+        outgoing.push(&self.tail);
+        outgoing.append(&limit_clause(rows));
         ShardStatement { shard: arms.first().map_or(0, |arm| arm.shard), outgoing }
     }
 }

@@ -26,6 +26,8 @@ pub struct Effects {
     pub reads_clock: bool,
     /// It may give another result each time that it is evaluated.
     pub is_volatile: bool,
+    /// ON DUPLICATE KEY UPDATE.
+    pub is_upsert: bool,
     /// SQL_CALC_FOUND_ROWS.
     pub counts_found_rows: bool,
     /// Its result's column names may hold the schema's name.
@@ -107,6 +109,8 @@ pub struct DataPlan {
     /// The statement for one shard.
     pub relay: Template,
     pub spread: Spread,
+    /// It reads at most one short row, by its primary key, and so is quick whatever its values.
+    pub is_lookup: bool,
     /// It describes tables, which shard 0 does for all.
     pub(crate) is_about_schema: bool,
     pub(crate) needs: Vec<TableNeed>,

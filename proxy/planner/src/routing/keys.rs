@@ -30,6 +30,13 @@ impl Keys {
         if members.len() == 1 { members.swap_remove(0) } else { Self::All(members) }
     }
 
+    pub fn has_one_value(&self) -> bool {
+        match self {
+            Self::All(members) => members.iter().any(Self::has_one_value),
+            other => matches!(other, Self::Equal(_)),
+        }
+    }
+
     pub fn is_open(&self) -> bool {
         matches!(self, Self::All(members) if members.is_empty())
     }
@@ -149,7 +156,7 @@ impl KeyRule {
     }
 }
 
-fn literals<'s>(list: Span, statement: &'s Statement) -> impl Iterator<Item = Span> {
+fn literals(list: Span, statement: &Statement) -> impl Iterator<Item = Span> {
     let member = move |start| Some(Span::new(start, statement.literal_end(start).filter(|_| start < list.end)?));
     std::iter::successors(member(list.start), move |previous| member(previous.end + 1))
 }

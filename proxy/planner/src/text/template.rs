@@ -224,7 +224,8 @@ fn put_alias(source: &[u8], longest: usize, out: &mut Vec<u8>) {
         name.push(character);
     }
     out.extend_from_slice(b" AS ");
-    put_quoted(b'`', name.trim_end().as_bytes(), out);
+    // A derived table's column may not end in a space.
+    put_quoted(b'`', if longest > 64 { &name } else { name.trim_end() }.as_bytes(), out);
     out.push(b' ');
 }
 

@@ -21,8 +21,8 @@ impl Executor {
         let shares = self.share_out(&snapshot, catalog, statements, plan.access, request.role).await?;
         let mut streams: Vec<Stream> = shares.into_iter().map(Stream::new).collect();
         let outcome = async {
-            streams::send(&mut streams, request).await?;
-            streams::await_columns(&mut streams, &self.client).await?;
+            streams::start(&mut streams, request, plan.access, &self.client).await?;
+            streams::check_streams_alike(&streams)?;
             let reshapes =
                 streams.iter().map(|stream| Reshape::new(request.protocol, &stream.columns, &stream.columns));
             let mut reshapes = reshapes.collect::<Result<Vec<_>, _>>()?;

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rhumb_planner::{Flavor, Gather, Input, Outgoing, ShardStatement, quote_string, refusal};
+use rhumb_planner::{Access, Flavor, Gather, Input, Outgoing, ShardStatement, quote_string, refusal};
 use rhumb_wire::{Cells, Protocol, SqlError};
 
 use super::reshape::{Reshape, encodings};
@@ -161,8 +161,7 @@ impl Executor {
         index: usize,
         loading: &mut Loading<'_>,
     ) -> Result<(), Failure> {
-        streams::send(streams, request).await?;
-        streams::await_each_columns(streams, &self.client).await?;
+        streams::start(streams, request, Access::Read, &self.client).await?;
         let watched = (0..).zip(inputs).filter_map(|(follower, input)| Some((follower, input.lookup.as_ref()?)));
         let watched: Vec<(usize, usize)> = watched
             .filter(|(_, lookup)| lookup.input == index)
@@ -217,8 +216,7 @@ impl Executor {
         described: &[Vec<u8>],
         streams: &mut [Stream<'_>; 1],
     ) -> Result<u64, Failure> {
-        streams::send(streams, reading.request).await?;
-        streams::await_columns(streams, &self.client).await?;
+        streams::start(streams, reading.request, Access::Read, &self.client).await?;
         if described.len() != streams[0].columns.len() {
             return Err(streams::stale_catalog().into());
         }

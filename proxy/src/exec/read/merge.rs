@@ -34,8 +34,7 @@ impl Executor {
         let protocol = reading.request.protocol;
         let probe = reading.read.probe(&reading.binding, streams[0].share.statements[0].shard);
         streams[0].lead_with(probe);
-        streams::send(streams, reading.request).await?;
-        streams::await_each_columns(streams, &self.client).await?;
+        streams::start(streams, reading.request, reading.plan.access, &self.client).await?;
         let described = std::mem::take(&mut streams[0].described);
         if described.len() != merge.visible {
             return Err(streams::stale_catalog().into());

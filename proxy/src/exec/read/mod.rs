@@ -69,8 +69,8 @@ impl Executor {
         let probes = shards.iter().map(|&shard| reading.read.probe(&reading.binding, shard)).collect();
         let mut streams = self.open(reading, probes).await?;
         let outcome = async {
-            streams::send(&mut streams, reading.request).await?;
-            streams::await_columns(&mut streams, &self.client).await?;
+            streams::start(&mut streams, reading.request, reading.plan.access, &self.client).await?;
+            streams::check_streams_alike(&streams)?;
             streams::finish(&mut streams, &self.client).await
         };
         let outcome = outcome.await.map_err(|failure| match streams.iter().find_map(Stream::failed_shard) {

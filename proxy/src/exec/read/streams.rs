@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Duration;
 
-use rhumb_planner::{Catalog, ShardStatement, refusal};
+use rhumb_planner::{Access, Catalog, ShardStatement, refusal};
 use rhumb_wire::{Column, Done, Malformed, Part, SqlError};
 
 use crate::exec::leases::Share;
@@ -128,25 +128,33 @@ pub async fn receive(streams: &mut [Stream<'_>], client: &Client) -> Result<(), 
     .await
 }
 
-pub async fn send(streams: &mut [Stream<'_>], request: &Request<'_>) -> Result<(), Failure> {
+async fn send(streams: &mut [Stream<'_>], request: &Request<'_>) -> Result<(), Failure> {
     let sent =
         futures_util::future::join_all(streams.iter_mut().map(|stream| stream.share.send(request)).collect::<Vec<_>>());
     sent.await.into_iter().collect()
 }
 
-pub async fn await_each_columns(streams: &mut [Stream<'_>], client: &Client) -> Result<(), Failure> {
+/// Sends, and waits for every stream's columns. Locks are taken group by group, as writes take them.
+pub async fn start(
+    streams: &mut [Stream<'_>],
+    request: &Request<'_>,
+    access: Access,
+    client: &Client,
+) -> Result<(), Failure> {
+    for wave in streams.chunks_mut(if access == Access::LockingRead { 1 } else { usize::MAX }) {
+        send(wave, request).await?;
+        await_each_columns(wave, client).await?;
+    }
+    Ok(())
+}
+
+async fn await_each_columns(streams: &mut [Stream<'_>], client: &Client) -> Result<(), Failure> {
     for stream in streams {
         while stream.advance()? == Next::Waiting && stream.columns.is_empty() {
             receive(std::slice::from_mut(stream), client).await?;
         }
     }
     Ok(())
-}
-
-/// Waits for every stream's columns, which must agree.
-pub async fn await_columns(streams: &mut [Stream<'_>], client: &Client) -> Result<(), Failure> {
-    await_each_columns(streams, client).await?;
-    check_streams_alike(streams)
 }
 
 /// Reads streams to their end, and drops their rows.
