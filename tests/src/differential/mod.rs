@@ -37,7 +37,7 @@ use tokio::sync::RwLock;
 pub use self::case::Case;
 use self::case::Statement;
 pub use self::outcome::Form;
-use self::outcome::Outcome;
+use self::outcome::{Outcome, Widths};
 pub use self::reader::Reader;
 use self::store::Store;
 pub use self::verdict::{Report, Verdict};
@@ -164,7 +164,7 @@ async fn compare(mut form: Form, statement: &Statement, proxied: &mut Conn, refe
         form = Form::Text;
         expected = Outcome::of(statement, form, reference).await;
     }
-    Verdict::of(form, &statement.text, &Outcome::of(statement, form, proxied).await, &expected)
+    Verdict::of(form, &statement.text, &Outcome::of(statement, form, proxied).await, &expected, Widths::All)
 }
 
 async fn expect_refusal(form: Form, statement: &Statement, refusal: &str, proxied: &mut Conn) -> Verdict {

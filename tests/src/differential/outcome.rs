@@ -1,13 +1,15 @@
 //! Runs one statement, and says how two of its outcomes differ.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use mysql_async::consts::{ColumnFlags, ColumnType};
 use mysql_async::prelude::{Protocol, Queryable};
-use mysql_async::{Column, Conn, QueryResult, Row, ServerError};
+use mysql_async::{Column, Conn, QueryResult, Row, ServerError, Value};
 
 use super::case::Statement;
+use super::sample::TABLES;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const BINARY_CHARSET: u16 = 63;
@@ -17,6 +19,15 @@ const NOT_PREPARABLE: u16 = 1295;
 pub enum Form {
     Text,
     Prepared,
+}
+
+/// Which integer columns must have the reference's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Widths {
+    All,
+    /// One server gives a computed integer several widths, with and without ZEROFILL, by whether its plan uses a
+    /// temporary table. A case that was picked by hand can avoid that, and a generated one cannot.
+    OfStoredColumns,
 }
 
 /// What a client sees of one statement.
@@ -31,7 +42,7 @@ pub(super) enum Outcome {
 #[derive(Debug, PartialEq)]
 pub(super) enum Answer {
     Done { affected: u64, insert_id: Option<u64> },
-    Rows { columns: Vec<String>, rows: Vec<String> },
+    Rows { columns: Arc<[Column]>, rows: Vec<Row>, is_ordered: bool },
 }
 
 impl Outcome {
@@ -58,7 +69,7 @@ impl Outcome {
         matches!(self, Self::Failed(error) if error.code == NOT_PREPARABLE)
     }
 
-    pub fn difference_from(&self, expected: &Self) -> Option<String> {
+    pub fn difference_from(&self, expected: &Self, widths: Widths) -> Option<String> {
         match (self, expected) {
             (Self::Failed(got), Self::Failed(expected))
                 if (got.code, &got.state) == (expected.code, &expected.state) =>
@@ -66,7 +77,7 @@ impl Outcome {
                 None
             }
             (Self::Answered(got), Self::Answered(expected)) if got.len() == expected.len() => {
-                got.iter().zip(expected).find_map(|(got, expected)| got.difference_from(expected))
+                got.iter().zip(expected).find_map(|(got, expected)| got.difference_from(expected, widths))
             }
             _ => Some(contrast(self, expected)),
         }
@@ -74,11 +85,32 @@ impl Outcome {
 }
 
 impl Answer {
-    fn difference_from(&self, expected: &Self) -> Option<String> {
+    fn difference_from(&self, expected: &Self, widths: Widths) -> Option<String> {
         match (self, expected) {
-            (Self::Rows { columns, rows }, Self::Rows { columns: expected_columns, rows: expected_rows }) => {
-                first_difference("column", columns, expected_columns)
-                    .or_else(|| first_difference("row", rows, expected_rows))
+            (
+                Self::Rows { columns, rows, is_ordered },
+                Self::Rows { columns: expected_columns, rows: expected_rows, .. },
+            ) => {
+                let is_loose = |at: usize| {
+                    widths == Widths::OfStoredColumns
+                        && columns.get(at).zip(expected_columns.get(at)).is_some_and(is_computed_integer)
+                };
+                let is_loose: Vec<_> = (0..columns.len().max(expected_columns.len())).map(is_loose).collect();
+                let column_texts = |columns: &[Column]| {
+                    let describe = |(column, &is_loose): (&Column, _)| {
+                        if is_loose { format!("`{}` integer", column.name_str()) } else { describe_column(column) }
+                    };
+                    columns.iter().zip(&is_loose).map(describe).collect::<Vec<_>>()
+                };
+                let row_texts = |rows: &[Row]| {
+                    let mut texts: Vec<_> = rows.iter().map(|row| describe_row(row, &is_loose)).collect();
+                    if !is_ordered {
+                        texts.sort_unstable();
+                    }
+                    texts
+                };
+                first_difference("column", &column_texts(columns), &column_texts(expected_columns))
+                    .or_else(|| first_difference("row", &row_texts(rows), &row_texts(expected_rows)))
             }
             _ => (self != expected).then(|| contrast(self, expected)),
         }
@@ -104,21 +136,34 @@ async fn read_answers<P: Protocol>(
     let mut answers = Vec::new();
     while let Some(columns) = result.columns() {
         let done = Answer::Done { affected: result.affected_rows(), insert_id: result.last_insert_id() };
-        let mut rows = result.map(describe_row).await?;
-        if !is_ordered {
-            rows.sort_unstable();
-        }
-        let columns: Vec<_> = columns.iter().map(describe_column).collect();
-        answers.push(if columns.is_empty() { done } else { Answer::Rows { columns, rows } });
+        let rows = result.map(|row| row).await?;
+        answers.push(if columns.is_empty() { done } else { Answer::Rows { columns, rows, is_ordered } });
     }
     // The error of a later statement in a batch comes out here.
     result.drop_result().await?;
     Ok(answers)
 }
 
+/// Whether both are integers, and one of them does not claim to come straight from a table.
+fn is_computed_integer((got, expected): (&Column, &Column)) -> bool {
+    use ColumnType::*;
+    let integers =
+        [MYSQL_TYPE_TINY, MYSQL_TYPE_SHORT, MYSQL_TYPE_INT24, MYSQL_TYPE_LONG, MYSQL_TYPE_LONGLONG, MYSQL_TYPE_YEAR];
+    let is_integer = |column: &Column| integers.contains(&column.column_type());
+    let is_stored = |column: &Column| TABLES.iter().any(|table| table.name == column.org_table_str());
+    is_integer(got) && is_integer(expected) && !(is_stored(got) && is_stored(expected))
+}
+
 /// In text form the values are the bytes on the wire, so 2.50 differs from 2.5.
-fn describe_row(row: Row) -> String {
-    row.unwrap().iter().map(|value| value.as_sql(false)).collect::<Vec<_>>().join(", ")
+fn describe_row(row: &Row, is_loose: &[bool]) -> String {
+    let describe = |at: usize| match &row[at] {
+        Value::Bytes(digits) if is_loose[at] => {
+            let digits = String::from_utf8_lossy(digits);
+            digits.parse::<i128>().map_or_else(|_| digits.to_string(), |number| number.to_string())
+        }
+        value => value.as_sql(false),
+    };
+    (0..row.len()).map(describe).collect::<Vec<_>>().join(", ")
 }
 
 /// All of a column that decides which value a driver hands to the application. One server gives the same string
@@ -166,7 +211,10 @@ impl fmt::Display for Answer {
             Self::Done { affected, insert_id } => {
                 write!(f, "OK with {affected} rows affected and insert id {}", insert_id.unwrap_or(0))
             }
-            Self::Rows { columns, rows } => write!(f, "{} rows of {:.200}", rows.len(), columns.join(", ")),
+            Self::Rows { columns, rows, .. } => {
+                let columns: Vec<_> = columns.iter().map(describe_column).collect();
+                write!(f, "{} rows of {:.200}", rows.len(), columns.join(", "))
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ use mysql_async::Conn;
 use mysql_async::prelude::Queryable;
 
 use super::case::Statement;
-use super::outcome::{Form, Outcome};
+use super::outcome::{Form, Outcome, Widths};
 use super::{Differential, Verdict};
 
 /// A connection to the proxy and one to the reference. No case may write while it is in use.
@@ -30,7 +30,7 @@ impl<'a> Reader<'a> {
             *self = Self::connect(self.differential).await;
         }
         match expected {
-            Outcome::Answered(_) => Ok(Verdict::of(form, sql, &got, &expected)),
+            Outcome::Answered(_) => Ok(Verdict::of(form, sql, &got, &expected, Widths::OfStoredColumns)),
             _ => Err(Verdict::explain(form, sql, &format!("the reference gave {expected}"))),
         }
     }

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::outcome::{Form, Outcome};
+use super::outcome::{Form, Outcome, Widths};
 
 /// Ordered from best to worst.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,8 +13,8 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub(super) fn of(form: Form, sql: &str, got: &Outcome, expected: &Outcome) -> Self {
-        let Some(difference) = got.difference_from(expected) else { return Self::Same };
+    pub(super) fn of(form: Form, sql: &str, got: &Outcome, expected: &Outcome, widths: Widths) -> Self {
+        let Some(difference) = got.difference_from(expected, widths) else { return Self::Same };
         let explanation = Self::explain(form, sql, &difference);
         if let Outcome::Failed(_) = got { Self::Refused(explanation) } else { Self::Wrong(explanation) }
     }

@@ -75,7 +75,7 @@ impl Generator {
             (40..45, _) if !value.kind.has_twins() && !matches!(value.kind, Kind::Bytes | Kind::Bits) => {
                 let order = self.directed(std::slice::from_ref(&value));
                 let separator = self.maybe(40, " SEPARATOR '|'");
-                Value::new(format!("GROUP_CONCAT({distinct}{sql} ORDER BY {order}{separator})"), Kind::Json)
+                Value::new(format!("GROUP_CONCAT({distinct}{sql} ORDER BY {order}{separator})"), Kind::List)
             }
             (45..48, _) => Value::new(format!("SUM({})", self.test(&value)), Kind::Money),
             (48..64, Some(number)) => Value::new(format!("SUM({distinct}{})", number.sql), sum_kind(&number)),

@@ -33,6 +33,8 @@ pub enum Kind {
     Time,
     /// A result that is only fit to be shown, since its last digits depend on the server's plan.
     Quotient,
+    /// From GROUP_CONCAT, and only fit to be shown.
+    List,
 }
 
 use Kind::*;
@@ -81,7 +83,7 @@ impl Kind {
     }
 
     pub fn is_comparable(self) -> bool {
-        !matches!(self, Json | Quotient)
+        !matches!(self, Json | Quotient | List)
     }
 
     /// Whether a join on equal values stays small.
@@ -118,7 +120,7 @@ impl Kind {
             Grade => "'silver'|'gold'|'bronze'|'diamond'",
             Interests => "''|'sail'|'chess'|'sail,art'",
             Bytes => "x'00'|x'20'|x'41'|x'4120'|x'61'|x'275c'",
-            Json => "'[]'",
+            Json | List => "'[]'",
             Time => "'-05:00:00'|'00:00:00'|'23:59:59'|'100:00:00'",
         };
         let choices: Vec<_> = choices.split('|').collect();
@@ -132,7 +134,10 @@ impl Kind {
                 &[("@ % 5", Small), ("@ DIV 2", User), ("@ + 0", User), ("COALESCE(@, 7)", User), ("@ > 99", Small)]
             }
             Id => &[("@ % 4", Small), ("@ + 1", Id), ("-@", Id), ("@ DIV 100", Small), ("@ * 0.25", Money)],
-            Small => &[("@ + 1", Small), ("ABS(@)", Small), ("NULLIF(@, 1)", Small), ("IF(@, 'yes', 'no')", Label)],
+            // Not NULLIF, by which MariaDB groups wrongly.
+            Small => {
+                &[("@ + 1", Small), ("ABS(@)", Small), ("IF(@ = 1, NULL, @)", Small), ("IF(@, 'yes', 'no')", Label)]
+            }
             Money => &[
                 ("@ * 2", Money),
                 ("-@", Money),
@@ -174,7 +179,7 @@ impl Kind {
             ],
             Date => &[("MONTH(@)", Small), ("LAST_DAY(@)", Date), ("DATEDIFF(@, '2025-06-01')", Id)],
             Time => &[("HOUR(@)", Id), ("@ < '00:00:00'", Small)],
-            Quotient => &[("@ IS NULL", Small)],
+            Quotient | List => &[("@ IS NULL", Small)],
         }
     }
 }

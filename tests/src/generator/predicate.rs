@@ -55,7 +55,7 @@ impl Generator {
     pub(super) fn test(&mut self, value: &Value) -> String {
         let (term, kind, not) = (value.term(), value.kind, self.maybe(25, "NOT "));
         match self.roll() {
-            _ if kind == Kind::Json => format!("{term} IS {not}NULL"),
+            _ if matches!(kind, Kind::Json | Kind::List) => format!("{term} IS {not}NULL"),
             0..10 => format!("{term} IS {not}NULL"),
             // Whether a range over an ENUM or a SET goes by name or by number depends on the server's plan.
             _ if matches!(kind, Kind::Grade | Kind::Interests) => {
