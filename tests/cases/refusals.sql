@@ -19,6 +19,7 @@ UPDATE city SET timezone = UUID() !! copies ;; DELETE FROM city LIMIT 1 !! copie
 -- Changes of schema that would break the layout
 CREATE TABLE scratch (id INT PRIMARY KEY) !! by user_id ;; ALTER TABLE orders DROP COLUMN user_id !! table's key ;; ALTER TABLE orders MODIFY user_id TINYINT !! table's key ;; RENAME TABLE users TO scratch_whole !! different rules
 CREATE TABLE scratch_whole (id INT) ENGINE = MyISAM !! InnoDB ;; ALTER TABLE orders ADD FOREIGN KEY (id) REFERENCES users (user_id) !! another shard
+SET default_storage_engine = MyISAM !! Rhumb
 
 -- Other schemas, wherever a name can stand
 SELECT user FROM mysql.user !! Access denied

@@ -8,6 +8,8 @@ CREATE TABLE scratch (user_id TINYINT UNSIGNED PRIMARY KEY) ;; INSERT INTO scrat
 
 -- A table with no rule is on one server, which can generate its ids
 CREATE TABLE scratch_whole (id INT AUTO_INCREMENT PRIMARY KEY, a CHAR(3)) ;; INSERT INTO scratch_whole (a) VALUES ({'a'}), ('b') ;; INSERT INTO scratch_whole VALUES ({NULL}, 'c') ;; SELECT LAST_INSERT_ID() ;; INSERT INTO scratch_whole VALUES (50, 'd') ;; SELECT * FROM scratch_whole WHERE id = LAST_INSERT_ID() ;; TRUNCATE scratch_whole ;; SELECT COUNT(*) FROM scratch_whole
+CREATE TABLE scratch_whole (id INT AUTO_INCREMENT PRIMARY KEY) ;; INSERT INTO scratch_whole VALUES (1 + 4) ;; SELECT LAST_INSERT_ID()
+CREATE TABLE scratch_whole (id INT AUTO_INCREMENT PRIMARY KEY, a INT UNIQUE, n INT) ;; INSERT INTO scratch_whole VALUES (5, 1, 0) ;; INSERT INTO scratch_whole (a) VALUES (1) ON DUPLICATE KEY UPDATE n = n + 1 ;; SELECT LAST_INSERT_ID()
 CREATE TABLE scratch_whole (id INT PRIMARY KEY, engine INT, connection INT COMMENT 'select') ;; ALTER TABLE scratch_whole CHANGE engine motor BIGINT, ADD KEY k (connection) ;; DROP INDEX k ON scratch_whole ;; SHOW CREATE TABLE scratch_whole
 RENAME TABLE settings TO scratch_whole ;; SELECT * FROM settings ;; SELECT * FROM scratch_whole ;; ALTER TABLE scratch_whole RENAME TO settings
 

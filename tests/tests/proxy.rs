@@ -2,6 +2,8 @@
 
 #[path = "proxy/fixture.rs"]
 mod fixture;
+#[path = "proxy/lookups.rs"]
+mod lookups;
 #[path = "proxy/outages.rs"]
 mod outages;
 #[path = "proxy/pinning.rs"]

@@ -1,6 +1,7 @@
 //! The clusters that the tests share, and short ways to ask them things.
 
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
 
 use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{Conn, Error, ServerError};
@@ -12,8 +13,12 @@ pub static SHOP: Shared<Cluster> = Shared::new(|| Box::pin(start(Cluster::builde
 pub static NARROW: Shared<Cluster> =
     Shared::new(|| Box::pin(start(Cluster::builder(RULES).proxy_option("pool_size = 1"))));
 
+/// Only a hang should reach this.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
 const RULES: &str = r#"
 notes = { key = "user_id" }
+profiles = { key = "user_id" }
 drafts = { key = "user_id" }
 sbtest1 = { key = "id" }
 colours = { broadcast = true }
@@ -23,6 +28,7 @@ async fn start(builder: ClusterBuilder) -> Cluster {
     let cluster = builder.start().await;
     let mut client = cluster.client().await;
     run(&mut client, "CREATE TABLE notes (user_id BIGINT PRIMARY KEY, body LONGTEXT)").await;
+    run(&mut client, "CREATE TABLE profiles (user_id BIGINT PRIMARY KEY, name VARCHAR(20), seen TIMESTAMP NULL)").await;
     run(&mut client, "CREATE TABLE settings (name VARCHAR(20) PRIMARY KEY)").await;
     cluster.catch_up().await;
     cluster

@@ -53,6 +53,16 @@ async fn a_pinned_session_writes_only_its_own_shard() {
 }
 
 #[tokio::test]
+async fn a_prepared_statement_keeps_the_pin_that_it_was_prepared_under() {
+    let cluster = SHOP.get().await;
+    let ([a, b], mut client) = (fresh_keys(), cluster.client().await);
+    run(&mut client, &format!("INSERT INTO notes VALUES ({a}, 'a'), ({b}, 'b'); USE `shop:7`")).await;
+    let statement = client.prep(format!("SELECT body FROM notes WHERE user_id IN ({a}, {b})")).await.unwrap();
+    run(&mut client, "USE `shop:70`").await;
+    assert_eq!(client.exec::<String, _, _>(statement, ()).await.unwrap(), ["a"]);
+}
+
+#[tokio::test]
 async fn a_mistaken_pin_or_hint_is_refused() {
     let cluster = SHOP.get().await;
     for database in ["shop:128", "shop:-1", "shop:", "shop:x", "shop:7@standby"] {

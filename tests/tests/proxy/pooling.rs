@@ -2,8 +2,9 @@
 
 use futures_util::future::join_all;
 use mysql_async::prelude::Queryable;
+use rhumb_wire::{Command, Protocol};
 
-use crate::fixture::{NARROW, fresh_keys, one, read_note, rows, run, write_note};
+use crate::fixture::{NARROW, await_running, fresh_keys, one, read_note, rows, run, stored_note, write_note};
 use crate::raw_client::{APP, RawClient};
 
 #[tokio::test]
@@ -16,6 +17,8 @@ async fn variables_stay_with_the_client_that_set_them() {
         ("@secret = 'mine'", "@secret", "mine"),
         ("time_zone = '+08:00'", "FROM_UNIXTIME(86400)", "1970-01-02 08:00:00"),
         ("sql_mode = 'PIPES_AS_CONCAT'", "1 || 2", "12"),
+        ("foreign_key_checks = 0", "@@foreign_key_checks + 0", "0"),
+        ("unique_checks = 0", "@@unique_checks + 0", "0"),
         ("div_precision_increment = 1", "1 / 3", "0.3"),
         ("NAMES latin1", "CHARSET('a')", "latin1"),
         ("sql_select_limit = 1", "@@sql_select_limit", "1"),
@@ -105,4 +108,20 @@ async fn a_client_that_vanishes_mid_transaction_gives_its_connection_back() {
     in_transaction.query(&write_note(key, "never committed")).await;
     drop(in_transaction);
     assert_eq!(one::<String>(&mut other, &read_note(key)).await, "kept");
+}
+
+#[tokio::test]
+async fn a_client_that_vanishes_mid_statement_gives_its_connection_back() {
+    let cluster = NARROW.exclusive().await;
+    let ([key, _], mut other) = (fresh_keys(), cluster.client().await);
+    run(&mut other, &write_note(key, "")).await;
+    let mut waiting = RawClient::logged_in(&cluster, APP).await;
+    waiting.send(Command::QUERY, format!("SELECT SLEEP(1000) FROM notes WHERE user_id = {key}").as_bytes());
+    tokio::select! {
+        reply = waiting.reply(Protocol::Text) => panic!("the sleep ended with {reply:?}"),
+        () = await_running(cluster.primary("a"), "SLEEP(1000)", 1) => drop(waiting),
+    }
+    run(&mut other, &write_note(key, "changed")).await;
+    assert_eq!(stored_note(&cluster, key).await.unwrap(), "changed");
+    await_running(cluster.primary("a"), "SLEEP(1000)", 0).await;
 }

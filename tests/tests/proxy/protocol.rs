@@ -203,6 +203,14 @@ async fn an_unknown_command_gets_an_error_and_the_session_goes_on() {
 }
 
 #[tokio::test]
+async fn an_empty_query_or_database_name_is_an_error() {
+    let cluster = SHOP.get().await;
+    let mut client = RawClient::logged_in(&cluster, APP).await;
+    assert_eq!(client.command(Command::QUERY, b"").await.unwrap_err().code, 1065);
+    assert_eq!(client.command(Command::INIT_DB, b"").await.unwrap_err().code, 1046);
+}
+
+#[tokio::test]
 async fn a_malformed_packet_ends_that_connection_alone() {
     let cluster = NARROW.get().await;
     let (mut bystander, [key, _]) = (RawClient::logged_in(&cluster, APP).await, fresh_keys());

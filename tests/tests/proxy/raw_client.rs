@@ -1,7 +1,6 @@
 //! A client that shows every packet, for what drivers hide or never send.
 
 use std::io::ErrorKind;
-use std::time::Duration;
 
 use rhumb_tests::Cluster;
 use rhumb_wire::{
@@ -11,8 +10,8 @@ use rhumb_wire::{
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-/// Only a hang should reach this.
-const PATIENCE: Duration = Duration::from_secs(120);
+use crate::fixture::PATIENCE;
+
 const UTF8MB4_GENERAL_CI: u8 = 45;
 const ALWAYS_ASKED: Capabilities = Capabilities::CLIENT_PROTOCOL_41
     .union(Capabilities::CLIENT_SECURE_CONNECTION)

@@ -1,6 +1,6 @@
 //! Transactions of several clients at once.
 
-use futures_util::future::join;
+use futures_util::future::{join, join_all};
 use mysql_async::prelude::Queryable;
 
 use crate::fixture::{
@@ -75,4 +75,22 @@ async fn a_lock_wait_timeout_undoes_only_its_statement() {
     run(&mut waiter, "COMMIT").await;
     assert_eq!(stored_note(&cluster, earlier).await.unwrap(), "kept");
     assert_eq!(stored_note(&cluster, a).await, None);
+}
+
+/// On one server they would queue at the first row. No server can see a circle that runs through two groups.
+#[tokio::test]
+async fn equal_split_writes_do_not_deadlock() {
+    let cluster = SHOP.get().await;
+    let [a, b] = fresh_keys();
+    let count = format!("INSERT INTO notes VALUES ({a}, 1), ({b}, 1) ON DUPLICATE KEY UPDATE body = body + 1");
+    let work = async |_| {
+        let mut client = cluster.client().await;
+        for _ in 0..25 {
+            run(&mut client, &count).await;
+        }
+    };
+    join_all((0..8).map(work)).await;
+    for key in [a, b] {
+        assert_eq!(stored_note(&cluster, key).await.unwrap(), "200");
+    }
 }
