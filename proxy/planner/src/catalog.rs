@@ -19,8 +19,10 @@ pub enum ColumnType {
     Characters(u64),
     /// TEXT and BLOB.
     Long,
-    /// ENUM, SET and BIT, which sort by number.
+    /// ENUM and SET, which sort by number.
     Listed,
+    /// Sent as bytes or as digits, depending on the server's plan.
+    Bits,
     /// JSON, geometry and the like, which only a server can compare.
     Other,
 }
@@ -53,7 +55,8 @@ impl ColumnType {
             "float" => Self::Float,
             "timestamp" => Self::Timestamp,
             "char" | "varchar" | "varbinary" => Self::Characters(number().unwrap_or(1)),
-            "enum" | "set" | "bit" => Self::Listed,
+            "enum" | "set" => Self::Listed,
+            "bit" => Self::Bits,
             _ if name == "binary" || name.ends_with("text") || name.ends_with("blob") => Self::Long,
             _ => Self::Other,
         }

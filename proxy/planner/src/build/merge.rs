@@ -123,7 +123,7 @@ impl Builder<'_, '_> {
             return match column.kind? {
                 ColumnType::Integer { .. } | ColumnType::Scalar => Some(Comparing::Plainly),
                 ColumnType::Float => Some(Comparing::Through("", " + 0e0")),
-                ColumnType::Listed => Some(Comparing::Through("", " + 0")),
+                ColumnType::Listed | ColumnType::Bits => Some(Comparing::Through("", " + 0")),
                 ColumnType::Timestamp => Some(Comparing::Through("UNIX_TIMESTAMP(", ")")),
                 ColumnType::Characters(_) | ColumnType::Long if self.has_plain_weights(column.collation.as_deref()) => {
                     Some(Comparing::ByWeights)
@@ -149,8 +149,10 @@ impl Builder<'_, '_> {
                     || self.syntax.is(at - 1, "COLLATE") && !self.has_plain_weights(Some(&name.to_lowercase())))
         };
         let is_plain = columns.all(|column| {
-            !matches!(column.kind, None | Some(ColumnType::Float | ColumnType::Listed | ColumnType::Other))
-                && self.has_plain_weights(column.collation.as_deref())
+            !matches!(
+                column.kind,
+                None | Some(ColumnType::Float | ColumnType::Listed | ColumnType::Bits | ColumnType::Other)
+            ) && self.has_plain_weights(column.collation.as_deref())
         }) && key.column.is_none()
             && !block.subqueries.iter().any(|query| is_inside(query.span))
             && !spans.iter().flat_map(|span| span.range()).any(is_special);

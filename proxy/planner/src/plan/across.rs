@@ -155,6 +155,10 @@ pub struct Input {
     pub table: String,
     pub union: Union,
     pub lookup: Option<Lookup>,
+    /// The TIMESTAMP columns. They come as seconds since 1970, since a local time may stand for two moments.
+    pub instants: Vec<usize>,
+    /// A query with the temporary table's columns, and no rows.
+    pub(crate) shape: Template,
     pub(crate) arms: Scatter,
     pub(crate) limit: Option<Limit>,
     pub(crate) indexed: Vec<String>,
@@ -176,7 +180,7 @@ impl Input {
         let keys: Vec<_> = self.indexed.iter().map(|column| format!("KEY ({})", quote_name(column))).collect();
         let keys = if keys.is_empty() { String::new() } else { format!("({})", keys.join(", ")) };
         let mut outgoing = Outgoing::text(format!("CREATE TEMPORARY TABLE {} {keys} AS ", self.table));
-        outgoing.append(&self.arms.without_rows(binding, shard, &limit_clause(Some(0))));
+        outgoing.append(&render(&self.shape, binding, shard, &[]).outgoing);
         outgoing
     }
 

@@ -271,13 +271,6 @@ impl Scatter {
         });
         each.collect()
     }
-
-    /// The statement with empty IN lists, for when only its columns matter.
-    pub(crate) fn without_rows(&self, binding: &Binding, shard: u32, tail: &Outgoing) -> Outgoing {
-        let null = Outgoing::text("NULL");
-        let fillings: Vec<&Outgoing> = self.lists.iter().map(|_| &null).chain([tail]).collect();
-        render(&self.template, binding, shard, &fillings).outgoing
-    }
 }
 
 /// An IN list's members by shard, or the one whole list if a member's shard is not certain.

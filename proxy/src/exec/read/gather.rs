@@ -7,9 +7,10 @@ use std::sync::Arc;
 use rhumb_planner::{Access, Flavor, Gather, Input, Outgoing, ShardStatement, quote_string, refusal};
 use rhumb_wire::{Cells, Protocol, SqlError};
 
+use super::literal::Literals;
 use super::reshape::{Reshape, encodings};
 use super::streams::{self, Next, Stream};
-use super::{Reading, literal, unite};
+use super::{Reading, unite};
 use crate::backend::{Connection, Lease, Purpose, Settings};
 use crate::exec::leases::Share;
 use crate::exec::{Executor, Request};
@@ -167,9 +168,14 @@ impl Executor {
             .filter(|(_, lookup)| lookup.input == index)
             .map(|(follower, lookup)| (follower, lookup.column))
             .collect();
-        let backslash_escapes =
-            !self.settings.sql_mode(&self.snapshot.profile.sql_mode).contains("NO_BACKSLASH_ESCAPES");
-        let head = format!("INSERT IGNORE INTO {} VALUES ", inputs[index].table).into_bytes();
+        let profile = self.snapshot.profile.clone();
+        let literals = Literals {
+            protocol: request.protocol,
+            backslash_escapes: !self.settings.sql_mode(&profile.sql_mode).contains("NO_BACKSLASH_ESCAPES"),
+            instants: &inputs[index].instants,
+            time_zone: self.settings.system("time_zone").unwrap_or("@@global.time_zone").to_owned(),
+        };
+        let head = literals.head(&inputs[index].table, profile.dialect.flavor);
         let mut insert = head.clone();
         loop {
             let mut finished = 0;
@@ -186,12 +192,9 @@ impl Executor {
                     {
                         let cell = cell?;
                         insert.extend((column > 0).then_some(b','));
-                        literal::put(cell, encoding, request.protocol, backslash_escapes, &mut insert);
-                        for (&(follower, _), cell) in
-                            watched.iter().filter(|(_, wanted)| *wanted == column).zip(std::iter::repeat(cell))
-                        {
-                            cell.into_iter()
-                                .for_each(|cell| loading.note(follower, encoding.integer(request.protocol, cell)));
+                        literals.put(column, cell, encoding, &mut insert);
+                        for &(follower, _) in watched.iter().filter(|(_, wanted)| *wanted == column && cell.is_some()) {
+                            loading.note(follower, cell.and_then(|cell| encoding.integer(request.protocol, cell)));
                         }
                     }
                     insert.push(b')');

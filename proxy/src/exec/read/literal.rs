@@ -2,12 +2,48 @@
 
 use std::io::Write;
 
+use rhumb_planner::Flavor;
 use rhumb_wire::{ParameterValue, Protocol, column_type};
 
 use super::reshape::Encoding;
 
+/// Writes the INSERT that loads one temporary table.
+pub struct Literals<'a> {
+    pub protocol: Protocol,
+    pub backslash_escapes: bool,
+    /// The columns that come as seconds since 1970. With any, the INSERT runs in UTC, where no hour occurs twice.
+    pub instants: &'a [usize],
+    /// The session's, as SQL.
+    pub time_zone: String,
+}
+
+impl Literals<'_> {
+    /// IGNORE lets zero dates in.
+    pub fn head(&self, table: &str, flavor: Flavor) -> Vec<u8> {
+        let verb = match flavor {
+            _ if self.instants.is_empty() => "INSERT",
+            Flavor::MariaDb => "SET STATEMENT time_zone = '+00:00' FOR INSERT",
+            Flavor::MySql => "INSERT /*+ SET_VAR(time_zone = '+00:00') */",
+        };
+        format!("{verb} IGNORE INTO {table} VALUES ").into_bytes()
+    }
+
+    pub fn put(&self, column: usize, cell: Option<&[u8]>, encoding: Encoding, out: &mut Vec<u8>) {
+        let is_instant = self.instants.contains(&column);
+        if cell.is_none() || !is_instant && (self.instants.is_empty() || encoding.type_code != column_type::TIMESTAMP) {
+            return put(cell, encoding, self.protocol, self.backslash_escapes, out);
+        }
+        // Neither function knows the zero date.
+        out.extend_from_slice(if is_instant { b"IFNULL(FROM_UNIXTIME(NULLIF(" } else { b"IFNULL(CONVERT_TZ(" });
+        put(cell, encoding, self.protocol, self.backslash_escapes, out);
+        let close = if is_instant { ", 0))".to_owned() } else { format!(", {}, '+00:00')", self.time_zone) };
+        out.extend_from_slice(close.as_bytes());
+        out.extend_from_slice(b", '0000-00-00')");
+    }
+}
+
 /// Text must have been fetched as utf8mb4.
-pub fn put(cell: Option<&[u8]>, encoding: Encoding, protocol: Protocol, backslash_escapes: bool, out: &mut Vec<u8>) {
+fn put(cell: Option<&[u8]>, encoding: Encoding, protocol: Protocol, backslash_escapes: bool, out: &mut Vec<u8>) {
     use column_type::*;
     let Some(cell) = cell else { return out.extend_from_slice(b"NULL") };
     // Writing to a vector cannot fail.

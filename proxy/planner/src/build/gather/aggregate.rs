@@ -2,6 +2,7 @@
 
 use super::Builder;
 use crate::analysis::{Block, ItemValue, NodeId, Query};
+use crate::catalog::ColumnType;
 use crate::plan::Union;
 use crate::syntax::Call;
 use crate::text::{Edit, Span, Template};
@@ -145,21 +146,34 @@ impl<'b, 's, 'a> Shipment<'b, 's, 'a> {
         Some(())
     }
 
-    /// A quotient has more digits within a server than it shows, and a partial result would be rounded.
+    /// Whether the expression's value survives as a partial result. A quotient has more digits within a server than
+    /// it shows, and bits may come as digits.
     fn exact(&self, span: Span) -> Option<()> {
-        (!span.range().any(|at| self.builder.syntax.is(at, "/") && !self.builder.divides_exactly(at))).then_some(())
+        let builder = self.builder;
+        let divides = span.range().any(|at| builder.syntax.is(at, "/") && !builder.divides_exactly(at));
+        let mut columns =
+            self.block.uses.iter().filter(|used| span.covers(used.span)).filter_map(|used| used.of.column());
+        (!divides && columns.all(|node| builder.analysis.graph.nodes[node].kind != Some(ColumnType::Bits)))
+            .then_some(())
     }
 
     pub fn carries_columns(&self) -> bool {
         self.columns.iter().any(|(_, duty, _)| *duty == Duty::Carried)
     }
 
-    pub fn select_list(&self) -> Template {
+    pub fn instants(&self) -> Vec<usize> {
+        (0..self.columns.len())
+            .filter(|&index| self.columns[index].2.is_some_and(|node| self.builder.is_instant(node)))
+            .collect()
+    }
+
+    /// As the shards send it, or else as the temporary table has it.
+    pub fn select_list(&self, is_sent: bool) -> Template {
         let mut list = Template::from(if self.columns.is_empty() { "1 AS _rhumb_row" } else { "" });
-        for (index, (text, ..)) in self.columns.iter().enumerate() {
-            list.push(if index == 0 { "" } else { ", " })
-                .append(text)
-                .push(format!(" AS _rhumb_{}", index + 1).as_str());
+        for (index, (text, _, node)) in self.columns.iter().enumerate() {
+            let (before, after) = node.filter(|_| is_sent).map_or(("", ""), |node| self.builder.for_transport(node));
+            list.push(if index == 0 { "" } else { ", " }).push(before).append(text).push(after);
+            list.push(format!(" AS _rhumb_{}", index + 1).as_str());
         }
         list
     }

@@ -39,10 +39,20 @@ impl Builder<'_, '_> {
     fn copy(&self, number: SourceId, columns: &[NodeId], earlier: &[Vec<NodeId>]) -> Input {
         let (source, nodes) = (&self.analysis.sources[number], &self.analysis.graph.nodes);
         let name = |node: NodeId| nodes[node].name.clone().unwrap_or_default();
-        let list: Vec<_> = columns.iter().map(|&node| quote_name(&name(node))).collect();
-        let list = if list.is_empty() { "1 AS _rhumb_row".to_owned() } else { list.join(", ") };
-        let mut template = Template::from(format!("SELECT {list} FROM ").as_str());
-        template.append(&self.edited(source.span, &[])).push(" WHERE TRUE");
+        let select = |is_sent: bool| {
+            let column = |&node: &NodeId| {
+                let (before, after) = if is_sent { self.for_transport(node) } else { ("", "") };
+                format!("{before}{}{after}", quote_name(&name(node)))
+            };
+            let list = if columns.is_empty() {
+                "1 AS _rhumb_row".to_owned()
+            } else {
+                columns.iter().map(column).collect::<Vec<_>>().join(", ")
+            };
+            Template::from(format!("SELECT {list} FROM ").as_str()).append(&self.edited(source.span, &[])).clone()
+        };
+        let mut template = select(true);
+        template.push(" WHERE TRUE");
         // The last statement applies the filters again, which a random one would not survive.
         for &filter in source.filters.iter().filter(|_| !self.effects.is_volatile) {
             template.push(" AND (").append(&self.edited(filter, &[])).push(")");
@@ -59,6 +69,8 @@ impl Builder<'_, '_> {
             lookup: self.lookup(number, columns, earlier),
             arms: Scatter { template, needs: self.analysis.need(number).into_iter().collect(), lists: Vec::new() },
             limit: None,
+            instants: (0..columns.len()).filter(|&index| self.is_instant(columns[index])).collect(),
+            shape: select(false).push(" LIMIT 0").clone(),
             indexed: joined.take(MOST_INDEXES).map(|&node| name(node)).collect(),
         }
     }

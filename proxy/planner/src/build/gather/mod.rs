@@ -44,6 +44,19 @@ impl Builder<'_, '_> {
         Gather { inputs, last, groups_loosely: gathering.groups_loosely, has_float }
     }
 
+    fn is_instant(&self, node: NodeId) -> bool {
+        self.analysis.graph.nodes[node].kind == Some(ColumnType::Timestamp)
+    }
+
+    /// What goes before and after a column so that its value reaches the proxy whole and unambiguous.
+    fn for_transport(&self, node: NodeId) -> (&'static str, &'static str) {
+        match self.analysis.graph.nodes[node].kind {
+            Some(ColumnType::Timestamp) => ("UNIX_TIMESTAMP(", ")"),
+            Some(ColumnType::Bits) => ("", " + 0"),
+            _ => ("", ""),
+        }
+    }
+
     /// Visits the blocks of `query` and of all queries within it.
     fn each_block<'q>(&'q self, query: &'q Query, visit: &mut dyn FnMut(&'q Block)) {
         let mut pending = vec![query];

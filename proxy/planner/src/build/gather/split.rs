@@ -45,16 +45,20 @@ impl Gathering<'_, '_, '_> {
         let order = if is_grouped || is_reduced { None } else { self.pushed_order(query, block, &shipment) };
 
         let inlining = builder.inlining_edits(query);
-        let write = |lists: &[Edit]| {
+        let instants = shipment.instants();
+        let select = |is_sent: bool, lists: &[Edit]| {
             let mut arm = builder.arm_head(query, block, false);
-            arm.append(&shipment.select_list())
+            arm.append(&shipment.select_list(is_sent))
                 .push(" FROM ")
                 .append(&builder.edited(rows, &[lists, &inlining].concat()));
-            arm.push(shipment.group_by().as_str())
-                .append(order.as_ref().unwrap_or(&Template::default()))
-                .push(Piece::Slot(lists.len()));
+            arm.push(shipment.group_by().as_str());
             arm
         };
+        let write = |lists: &[Edit]| {
+            select(true, lists).append(&order.clone().unwrap_or_default()).push(Piece::Slot(lists.len())).clone()
+        };
+        let no_keys: Vec<Edit> = block.in_lists.iter().map(|&(_, span)| Edit { span, with: "NULL".into() }).collect();
+        let shape = select(false, &no_keys).push(" LIMIT 0").clone();
         let arms = match root {
             Some(root) => builder.scatter(root, Some(block), write),
             None => {
@@ -65,7 +69,16 @@ impl Gathering<'_, '_, '_> {
         let union =
             if is_reduced && query.roots.is_empty() && root.is_some() { shipment.union() } else { Union::default() };
         let limit = clauses.limit.filter(|_| order.is_some());
-        self.splits.push(Input { table: table.clone(), union, lookup: None, arms, limit, indexed: Vec::new() });
+        self.splits.push(Input {
+            table: table.clone(),
+            union,
+            lookup: None,
+            instants,
+            shape,
+            arms,
+            limit,
+            indexed: Vec::new(),
+        });
 
         let mut edits = shipment.edits;
         edits.push(Edit { span: rows, with: format!(" {table} ").as_str().into() });
