@@ -89,6 +89,7 @@ SELECT COUNT(*), MAX(id) FROM orders WHERE user_id IN (NULL, NULL)
 SELECT AVG(balance), AVG(born), AVG(user_id), SUM(user_id) FROM users
 SELECT SUM(weight), AVG(weight), MIN(weight) FROM orders
 SELECT MIN(grade), MAX(grade), MAX(interests) FROM users
+SELECT MIN(flags) + 0, MAX(flags) + 0 FROM task_record
 SELECT MIN(spent), MAX(spent), MIN(due), MAX(token) FROM task_record
 SELECT SUM(amount) / COUNT(*), COUNT(*) + 1, COALESCE(MAX(amount) - MIN(amount), 0) FROM orders
 SELECT BIT_XOR(tracking), BIT_OR(id), ROUND(VAR_SAMP(amount), 2), ROUND(STD(id), 3) FROM orders

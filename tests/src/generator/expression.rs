@@ -9,6 +9,11 @@ impl Value {
         if self.is_column() { self.sql.clone() } else { format!("({})", self.sql) }
     }
 
+    /// A server shows a BIT that it has grouped or aggregated as bytes or as digits, by its plan.
+    pub(super) fn without_bits(self) -> Self {
+        if self.kind == Kind::Bits { Self::new(format!("{} + 0", self.sql), Kind::Unsigned) } else { self }
+    }
+
     pub(super) fn is_column(&self) -> bool {
         self.sql.chars().all(|character| character.is_ascii_alphanumeric() || "._".contains(character))
     }
@@ -18,7 +23,15 @@ impl Generator {
     /// A column, or an expression over one. It has no parameters, so a server knows it again in GROUP BY.
     pub(super) fn value(&mut self, scope: &Scope) -> Value {
         let column = self.pick(&scope.columns);
-        if self.chance(25) { self.expression_over(&column) } else { column }
+        let is_peer = |other: &Value| other.kind == column.kind && other.sql != column.sql && other.kind.is_integer();
+        match (self.roll(), self.pick_where(&scope.columns, is_peer)) {
+            (0..23, _) => self.expression_over(&column),
+            (23..35, Some(peer)) => {
+                let function = self.pick(&["COALESCE", "IFNULL", "GREATEST"]);
+                Value::new(format!("{function}({}, {})", column.sql, peer.sql), column.kind)
+            }
+            _ => column,
+        }
     }
 
     pub(super) fn comparable_value(&mut self, scope: &Scope) -> Value {
@@ -34,7 +47,7 @@ impl Generator {
     /// What may be shown of a value that stands for all that equal it.
     pub(super) fn representative(&mut self, value: Value) -> Value {
         if !value.kind.has_twins() {
-            return value;
+            return value.without_bits();
         }
         Value::new(format!("STRCMP({}, {})", value.sql, self.literal(value.kind)), Kind::Small)
     }
@@ -85,7 +98,7 @@ impl Generator {
             }
             // The last digits depend on the order of the rows.
             (77..80, Some(number)) if matches!(number.kind, Kind::Id | Kind::Small) => Value::new(
-                format!("ROUND({}({}), 3)", self.pick(&["STDDEV_POP", "STDDEV_SAMP"]), number.sql),
+                format!("CAST({}({}) AS DECIMAL(12,3))", self.pick(&["STDDEV_POP", "STDDEV_SAMP"]), number.sql),
                 Kind::Quotient,
             ),
             (80..87, Some(number)) if matches!(number.kind, Kind::Id | Kind::Small | Kind::Money) => {

@@ -29,6 +29,7 @@ pub struct Scope {
     pub identity: Option<Vec<Value>>,
     /// Whether the columns are unqualified, so that a subquery's own would hide them.
     pub is_bare: bool,
+    pub is_join: bool,
     is_tiny: bool,
 }
 
@@ -56,7 +57,7 @@ impl Generator {
             return qualified(table.sql.clone(), &qualifier, &table);
         }
         let first = self.source();
-        (0..joins).fold(first, |left, done| self.join(left, done == 0, done + 1 == joins))
+        (0..joins).fold(first, |left, done| self.join(left, done + 1 == joins))
     }
 
     /// A scope with a column that `is_wanted`, and that column.
@@ -97,7 +98,7 @@ impl Generator {
         qualified(format!("{} {}{alias}", relation.sql, self.maybe(20, "AS ")), &format!("{alias}."), &relation)
     }
 
-    fn join(&mut self, left: Scope, is_first: bool, is_last: bool) -> Scope {
+    fn join(&mut self, left: Scope, is_last: bool) -> Scope {
         let linked = (0..5).find_map(|_| {
             let right = self.source();
             self.link(&left, &right).map(|link| (right, link))
@@ -107,10 +108,10 @@ impl Generator {
         let is_tiny = left.is_tiny && right.is_tiny;
         let identity = left.identity.clone().zip(right.identity.clone()).map(|(left, right)| [left, right].concat());
         let columns = [&left.columns[..], &right.columns].concat();
-        let mut joined = Scope { sql: String::new(), columns, identity, is_bare: false, is_tiny };
+        let mut joined = Scope { sql: String::new(), columns, identity, is_bare: false, is_join: true, is_tiny };
         let join =
             self.pick(&["JOIN", "JOIN", "INNER JOIN", "LEFT JOIN", "LEFT JOIN", "LEFT OUTER JOIN", "RIGHT JOIN"]);
-        let condition = if is_first && !left.keys().is_empty() && !right.keys().is_empty() && self.chance(15) {
+        let condition = if !left.is_join && !left.keys().is_empty() && !right.keys().is_empty() && self.chance(15) {
             "USING (user_id)".into()
         } else if self.chance(25) {
             format!("ON {link} AND {}", self.simple_predicate(&joined))
@@ -119,7 +120,7 @@ impl Generator {
         };
         joined.sql = if is_last && (left.is_tiny || right.is_tiny) && self.chance(10) {
             format!("{}{} {}", left.sql, self.pick(&[",", " CROSS JOIN"]), right.sql)
-        } else if !is_first && self.chance(25) {
+        } else if left.is_join && self.chance(25) {
             format!("{} {join} ({}) {condition}", right.sql, left.sql)
         } else {
             format!("{} {join} {} {condition}", left.sql, right.sql)
@@ -159,6 +160,7 @@ fn qualified(sql: String, qualifier: &str, relation: &Relation) -> Scope {
         columns: relation.columns.iter().map(qualify).collect(),
         identity: relation.identity.map(identity),
         is_bare: qualifier.is_empty(),
+        is_join: false,
         is_tiny: relation.is_tiny,
     }
 }

@@ -167,7 +167,7 @@ impl Kind {
             CityCode => &[("LEFT(@, 2)", Label), ("COALESCE(@, '999999')", CityCode), ("CAST(@ AS SIGNED)", Id)],
             Label => &[("CHAR_LENGTH(@)", Small), ("CONCAT('<', @, '>')", Label)],
             Grade => &[("CONCAT(@)", Label), ("@ = 'gold'", Small), ("FIELD(@, 'gold', 'bronze')", Small)],
-            Interests => &[("FIND_IN_SET('art', @)", Small), ("CONCAT(@, '.')", Label)],
+            Interests => &[("FIND_IN_SET('art', @) > 0", Small), ("CONCAT(@, '.')", Label)],
             Bytes => &[("HEX(@)", Label), ("LENGTH(@)", Small), ("REVERSE(@)", Bytes)],
             Json => &[("JSON_LENGTH(@)", Small), ("JSON_CONTAINS_PATH(@, 'one', '$.gift')", Small)],
             Moment => &[

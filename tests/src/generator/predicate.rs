@@ -126,7 +126,11 @@ impl Generator {
             let (tested, selected) = (&tested.sql, &column.sql);
             let tail = generator.subquery_tail(&inner, outer, 15);
             match generator.roll() {
-                0..55 => format!("{tested} {not}IN (SELECT {selected}{tail})"),
+                0..50 => format!("{tested} {not}IN (SELECT {selected}{tail})"),
+                50..55 => format!(
+                    "({tested}, TRUE) {not}IN (SELECT {selected}, {}{tail})",
+                    generator.simple_predicate(&inner)
+                ),
                 55..63 => format!("{tested} {not}IN (SELECT {selected}{tail} GROUP BY {selected} HAVING COUNT(*) > 1)"),
                 63..72 => {
                     let comparison = generator.pick(&["= ANY", "<> ALL", "> ALL", "<= ALL", "< ANY", ">= SOME"]);

@@ -58,7 +58,7 @@ impl Generator {
     }
 
     fn select_distinct(&mut self, scope: &Scope) -> Query {
-        let values = self.some(2, |generator| generator.comparable_value(scope));
+        let values = self.some(2, |generator| generator.comparable_value(scope).without_bits());
         let has_twins = values.iter().any(|value| value.kind.has_twins());
         if has_twins {
             let items = self.nested(|generator| generator.items(values));
@@ -69,7 +69,11 @@ impl Generator {
         let items = self.items(values.clone());
         let mut query = self.head("DISTINCT ", &items, scope);
         if self.is_ordered() {
-            query.sql += &self.order(&values, &items);
+            // MariaDB ignores OFFSET if all that is selected from a join comes from one row that it found by key.
+            query.sql += &match scope.is_join {
+                true => format!(" ORDER BY {}", self.directed(&values)),
+                false => self.order(&values, &items),
+            };
         }
         query
     }
@@ -97,18 +101,29 @@ impl Generator {
                 values.push(self.representative(key.clone()));
             }
         }
-        let aggregates = self.some(3, |generator| generator.aggregate(scope));
+        let mut aggregates = self.some(3, |generator| generator.aggregate(scope));
         values.extend_from_slice(&aggregates);
+        // To sort by one that is not shown.
+        aggregates.push(self.aggregate(scope));
+        let has_window = self.chance(6);
+        if has_window {
+            let window = self.pick(&["RANK() OVER (ORDER BY COUNT(*) DESC)", "SUM(COUNT(*)) OVER ()"]);
+            values.push(Value::new(window, Kind::Quotient));
+        }
         let items = self.items(values);
         let mut query = self.head("", &items, scope);
         let grouped: Vec<_> = keys.iter().map(|key| self.reference(key, &items)).collect();
-        let rolls_up = keys.iter().all(Value::is_column) && self.chance(12);
-        query.sql += &format!(" GROUP BY {}{}", list(&grouped), if rolls_up { " WITH ROLLUP" } else { "" });
-        if self.chance(25) {
-            query.sql += &self.having(scope, &items);
-        }
+        // Beside a window over groups, MariaDB gets HAVING and ORDER BY wrong under some plans.
+        let having = if !has_window && self.chance(25) { self.having(scope, &items) } else { String::new() };
+        let has_distinct = list(&aggregates).contains("DISTINCT") || having.contains("DISTINCT");
+        // MariaDB drops DISTINCT from the totals of groups that have one row each.
+        let may_be_unique =
+            keys.iter().any(|key| matches!(key.kind, Kind::User | Kind::Id | Kind::CityCode | Kind::Label));
+        let can_roll_up = keys.iter().all(Value::is_column) && !has_window && !(may_be_unique && has_distinct);
+        let rollup = if can_roll_up { self.maybe(15, " WITH ROLLUP") } else { "" };
+        query.sql += &format!(" GROUP BY {}{rollup}{having}", list(&grouped));
         // MariaDB has no ORDER BY after ROLLUP.
-        if !rolls_up && self.is_ordered() {
+        if rollup.is_empty() && !has_window && self.is_ordered() {
             let first = self.pick_where(&aggregates, |value| value.kind.is_comparable()).filter(|_| self.chance(50));
             query.sql += &self.order(&first.into_iter().chain(keys).collect::<Vec<_>>(), &items);
         }
