@@ -147,3 +147,12 @@ SET time_zone = '+05:30' ;; SELECT u.user_id, r.created_at FROM users u JOIN use
 SET group_concat_max_len = 20 ;; SELECT GROUP_CONCAT(id ORDER BY id) FROM orders
 START TRANSACTION READ ONLY ;; SELECT AVG(r.balance) FROM users u JOIN users r ON r.user_id = u.referrer_id ;; COMMIT
 BEGIN ;; SELECT id FROM orders WHERE user_id IN (7, 70) ORDER BY id FOR UPDATE ;; COMMIT
+
+-- Each shard gets its own members of a list.
+SELECT id FROM orders WHERE user_id = {7} OR user_id = {70} AND status > 0 OR (user_id IN (135, 71) AND amount > {5}) OR user_id = NULL
+SELECT id FROM orders WHERE user_id = 7 XOR user_id = 70 OR user_id = 135
+SELECT id FROM orders WHERE (user_id = 7 OR user_id = '70x') AND (user_id = 70 OR user_id = 7 OR user_id = 135)
+SELECT * FROM task_record WHERE (user_id, id) IN (({7}, {1}), (70, 2), (135, 3), (70, 3))
+SELECT COUNT(*), MAX(o.id) FROM users u LEFT JOIN orders o ON o.user_id = u.user_id AND (o.user_id = 7 OR o.user_id = 70)
+SELECT SQL_CALC_FOUND_ROWS id FROM orders WHERE user_id IN ({7}, 70, 135) ORDER BY id LIMIT 2, 3 ;; SELECT FOUND_ROWS()
+SELECT SQL_CALC_FOUND_ROWS user_id FROM orders GROUP BY user_id ORDER BY 1 LIMIT 2 ;; SELECT FOUND_ROWS()

@@ -7,8 +7,8 @@ use rhumb_wire::SqlError;
 
 use super::scope::Place;
 use super::{Analysis, Block, NodeId, SourceId};
-use crate::routing::Keys;
-use crate::syntax::{Comparison, Condition, Operand};
+use crate::routing::{KeyList, Keys};
+use crate::syntax::{Comparison, Condition, Expression, Operand};
 use crate::text::Span;
 
 impl Analysis<'_, '_> {
@@ -35,14 +35,28 @@ impl Analysis<'_, '_> {
             self.link(&condition, true, narrowed, block);
             for (node, keys) in self.restrictions(&condition) {
                 if self.belongs_to(node, narrowed) {
-                    if let Keys::In(list) = keys {
-                        block.in_lists.push((node, list));
-                    }
+                    block.lists.extend(self.key_list(span, &expression, &keys).map(|list| (node, list)));
                     self.graph.restrict(node, keys);
                 }
             }
         }
         Ok(())
+    }
+
+    /// The list in the condition at `span` that gives `keys`, if its members can be sent as they are.
+    fn key_list(&self, span: Span, expression: &Expression, keys: &Keys) -> Option<KeyList> {
+        let each = match keys {
+            Keys::In(list) => return Some(KeyList { span: *list, separator: ",", members: Vec::new() }),
+            Keys::Any(each) => each,
+            _ => return None,
+        };
+        let (span, separator, members) = self.syntax.alternatives(span, expression)?;
+        let is_plain = expression.subqueries.is_empty() && !self.edits.iter().any(|edit| span.covers(edit.span));
+        (is_plain && members.len() == each.len()).then(|| KeyList {
+            span,
+            separator,
+            members: members.into_iter().zip(each.iter().cloned()).collect(),
+        })
     }
 
     fn belongs_to(&self, node: NodeId, sources: &[SourceId]) -> bool {

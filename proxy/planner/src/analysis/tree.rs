@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::NodeId;
-use crate::routing::KeyRule;
+use crate::routing::{KeyList, KeyRule};
 use crate::syntax::{Call, Clauses, Cte};
 use crate::text::Span;
 
@@ -109,8 +109,8 @@ pub(crate) struct Block {
     pub uses: Vec<Use>,
     pub calls: Vec<Call>,
     pub subqueries: Vec<Query>,
-    /// Top-level conditions `column IN (literals)`.
-    pub in_lists: Vec<(NodeId, Span)>,
+    /// Lists in top-level conditions whose members each name values of one column.
+    pub lists: Vec<(NodeId, KeyList)>,
 }
 
 #[derive(Debug, Clone)]

@@ -19,6 +19,10 @@ impl Builder<'_, '_> {
     /// `None` if only a server can put the rows in order.
     pub(super) fn merge(&self, query: &Query, block: &Block, root: &Root) -> Option<Merge> {
         let (clauses, visible) = (&query.clauses, query.outputs.as_ref()?.len());
+        let has_plain_rows = clauses.group_by.is_empty() && clauses.having.is_empty() && !block.is_distinct;
+        if self.effects.counts_found_rows && !has_plain_rows {
+            return None;
+        }
         let sorts_groups = block.order_by.is_empty() && self.syntax.dialect.flavor == Flavor::MariaDb;
         let order = if sorts_groups { &block.group_by } else { &block.order_by };
         let inlining = self.inlining_edits(query);
@@ -74,9 +78,15 @@ impl Builder<'_, '_> {
                 .push(Piece::Tokens(clauses.lock));
             arm
         });
+        let count = |lists: &[Edit]| {
+            let rows = Span::new(clauses.from.start, clauses.from.end.max(clauses.filter.end));
+            Template::from("SELECT COUNT(*) FROM ").append(&self.edited(rows, &[lists, &inlining].concat())).clone()
+        };
+        let counts = self.effects.counts_found_rows.then(|| self.scatter(root, Some(block), count));
         let outer = if extras.is_empty() { String::new() } else { format!("*{}", extras.concat()) };
         Some(Merge {
             arms,
+            counts,
             limit: clauses.limit,
             union: Union { width, outer, tail: order_by(&outer_order) },
             keys,

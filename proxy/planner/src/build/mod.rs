@@ -17,6 +17,7 @@ use rhumb_wire::SqlError;
 
 use crate::analysis::{Analysis, Block, Root};
 use crate::plan::{Access, Action, DataPlan, Effects, Plan, Scatter, Spread};
+use crate::routing::KeyList;
 use crate::syntax::Syntax;
 use crate::text::{Dialect, Edit, Piece, Span, Statement, Template};
 use crate::{Catalog, refusal};
@@ -201,17 +202,20 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// Sends what `write` makes of the IN lists' edits to the shards of `root`.
+    /// Sends what `write` makes of the key lists' edits to the shards of `root`.
     fn scatter(&self, root: &Root, block: Option<&Block>, write: impl FnOnce(&[Edit]) -> Template) -> Scatter {
         let analysis = &self.analysis;
         let key = analysis.sources[root[0]].key().filter(|_| root.len() == 1);
         let mut lists = Vec::new();
         if let Some(((rule, key), block)) = key.zip(block) {
             let followers = analysis.graph.followers(vec![key]);
-            let on_key = block.in_lists.iter().filter(|(node, _)| followers.contains(node));
-            lists.extend(on_key.map(|&(_, list)| (rule.clone(), list)));
+            let on_key = block.lists.iter().filter(|(node, _)| followers.contains(node));
+            lists.extend(on_key.map(|(_, list)| (rule.clone(), list.clone())));
+            // Several columns of one list may follow the key.
+            lists.dedup_by_key(|(_, list)| list.span);
         }
-        let slot = |(number, (_, list)): (usize, &(_, Span))| Edit { span: *list, with: [Piece::Slot(number)].into() };
+        let slot =
+            |(number, (_, list)): (usize, &(_, KeyList))| Edit { span: list.span, with: [Piece::Slot(number)].into() };
         let template = write(&lists.iter().enumerate().map(slot).collect::<Vec<_>>());
         Scatter { template, needs: root.iter().filter_map(|&source| analysis.need(source)).collect(), lists }
     }

@@ -57,7 +57,7 @@ impl Builder<'_, '_> {
             ));
         }
         self.fix_divisors(query.span);
-        let is_streamed = !self.analysis.has_outer_aggregate && !self.effects.counts_found_rows;
+        let is_streamed = !self.analysis.has_outer_aggregate;
         let root = query.roots.first().filter(|_| is_streamed);
         let merge = match (&query.body, root) {
             (Body::Block(block), Some(root)) if query.outputs.is_some() => self.merge(query, block, root),

@@ -113,6 +113,8 @@ pub struct MergeKey {
 /// Each server gives its rows in order, and the proxy merges them. Without keys it takes them as they come.
 #[derive(Debug)]
 pub struct Merge {
+    /// For SQL_CALC_FOUND_ROWS.
+    pub(crate) counts: Option<Scatter>,
     pub(crate) arms: Scatter,
     pub(crate) limit: Option<Limit>,
     pub union: Union,
@@ -124,6 +126,12 @@ pub struct Merge {
 impl Merge {
     pub fn window(&self, statement: &Statement) -> Result<Option<Window>, SqlError> {
         Window::of(self.limit, statement)
+    }
+
+    /// Statements whose results add up to the number of rows before LIMIT, if the query asks for that.
+    pub fn counts(&self, binding: &Binding) -> Option<Vec<ShardStatement>> {
+        let tail = Outgoing::default();
+        self.counts.as_ref().map(|counts| counts.statements(binding, |_| Some(&tail)))
     }
 
     pub fn arms(&self, binding: &Binding, window: Option<Window>) -> Vec<ShardStatement> {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rhumb_wire::{ParameterValue, SqlError};
 
 use super::{Binding, CrossRead};
-use crate::routing::{KeyRule, Keys, Shards, whole_number};
-use crate::text::{Outgoing, SessionValues, Span, Statement, Target, Template};
+use crate::routing::{KeyList, KeyRule, Keys, Shards, next_member, whole_number};
+use crate::text::{Outgoing, SessionValues, Statement, Target, Template};
 use crate::{Catalog, refusal};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,8 +83,8 @@ pub struct Scatter {
     pub(crate) template: Template,
     /// The tables that decide which shards are asked.
     pub(crate) needs: Vec<TableNeed>,
-    /// The IN lists that the first slots stand for; each shard gets only its own keys.
-    pub(crate) lists: Vec<(KeyRule, Span)>,
+    /// The lists that the first slots stand for; each shard gets only its own keys.
+    pub(crate) lists: Vec<(KeyRule, KeyList)>,
 }
 
 /// How a statement runs when one shard is not enough.
@@ -227,7 +227,7 @@ impl DataPlan {
                 for (&key, row) in insert.keys.iter().zip(&insert.rows) {
                     let shard = insert.rule.storing(statement.literal(key))?;
                     let target = Target { schema: catalog.rules.schema(shard), session, fillings: &[] };
-                    row.render(statement, &target, next_member(&mut shares[shard as usize]));
+                    row.render(statement, &target, next_member(&mut shares[shard as usize], ","));
                 }
                 let shares = (0..).zip(shares).filter(|(_, share)| !share.sql.is_empty());
                 shares.map(|(shard, share)| render(&insert.frame, binding, shard, &[&share])).collect()
@@ -256,13 +256,13 @@ impl InsertRows {
 }
 
 impl Scatter {
-    /// `tail` fills the slot after those of the IN lists. A shard for which it gives nothing is not asked.
+    /// `tail` fills the slot after those of the lists. A shard for which it gives nothing is not asked.
     pub(crate) fn statements<'t>(
         &self,
         binding: &Binding,
         tail: impl Fn(u32) -> Option<&'t Outgoing>,
     ) -> Vec<ShardStatement> {
-        let lists: Vec<_> = self.lists.iter().map(|(rule, list)| shares_of(rule, *list, binding.statement)).collect();
+        let lists: Vec<_> = self.lists.iter().map(|(rule, list)| list.shares(rule, binding.statement)).collect();
         let shards = shards_for(&self.needs, binding.statement).to_ask(binding.catalog.rules.shards());
         let each = shards.into_iter().filter_map(|shard| {
             let own = lists.iter().map(|shares| &shares[shard as usize % shares.len()]);
@@ -271,31 +271,6 @@ impl Scatter {
         });
         each.collect()
     }
-}
-
-/// An IN list's members by shard, or the one whole list if a member's shard is not certain.
-fn shares_of(rule: &KeyRule, list: Span, statement: &Statement) -> Vec<Outgoing> {
-    let mut shares = vec![Outgoing::default(); rule.shards as usize];
-    for (member, shards) in rule.members(list, statement) {
-        match shards {
-            Shards::One(shard) => next_member(&mut shares[shard as usize]).copy(statement, member),
-            Shards::None => {}
-            _ => {
-                let mut whole = Outgoing::default();
-                whole.copy(statement, list);
-                return vec![whole];
-            }
-        }
-    }
-    shares.iter_mut().filter(|share| share.sql.is_empty()).for_each(|share| share.push("NULL"));
-    shares
-}
-
-fn next_member(list: &mut Outgoing) -> &mut Outgoing {
-    if !list.sql.is_empty() {
-        list.push(",");
-    }
-    list
 }
 
 pub(crate) fn render(template: &Template, binding: &Binding, shard: u32, fillings: &[&Outgoing]) -> ShardStatement {

@@ -149,14 +149,9 @@ impl KeyRule {
             "give a whole number that fits the column, as a literal or a parameter",
         )
     }
-
-    /// Each member of an IN list, with its shards.
-    pub fn members<'s>(&'s self, list: Span, statement: &'s Statement) -> impl Iterator<Item = (Span, Shards)> {
-        literals(list, statement).map(|member| (member, self.equal_to(statement.literal(member.start))))
-    }
 }
 
-fn literals(list: Span, statement: &Statement) -> impl Iterator<Item = Span> {
+pub(super) fn literals(list: Span, statement: &Statement) -> impl Iterator<Item = Span> {
     let member = move |start| Some(Span::new(start, statement.literal_end(start).filter(|_| start < list.end)?));
     std::iter::successors(member(list.start), move |previous| member(previous.end + 1))
 }

@@ -65,6 +65,23 @@ impl Syntax<'_> {
         Ok(conjuncts)
     }
 
+    /// The members of a condition that is a chain of ORs or `(a, b) IN (rows)`, with their span and their separator.
+    pub fn alternatives(&self, span: Span, expression: &Expression) -> Option<(Span, &'static str, Vec<Span>)> {
+        let after_row = self.inside(span.start).and_then(|row| self.after(row.end + 1, &["IN"]));
+        if let Some(rows) = after_row.and_then(|at| self.inside(at)).filter(|rows| rows.end + 1 == span.end) {
+            return Some((rows, ",", self.list(rows).collect()));
+        }
+        let ors = expression.outer_steps().filter_map(|step| if let Step::Or(at) = step { Some(at) } else { None });
+        let (mut start, mut members) = (span.start, Vec::new());
+        for end in ors.chain([span.end]) {
+            if self.is(end, "XOR") {
+                return None;
+            }
+            members.push(Span::new(std::mem::replace(&mut start, end + 1), end));
+        }
+        (members.len() > 1).then_some((span, " OR ", members))
+    }
+
     pub fn condition(&self, expression: &Expression) -> Condition {
         let steps = &expression.steps;
         if steps.len() > MOST_STEPS {
@@ -77,7 +94,7 @@ impl Syntax<'_> {
                 Step::Close => skeleton.symbol(Token::RParen),
                 Step::Comma => skeleton.symbol(Token::Comma),
                 Step::And(_) => skeleton.keyword("AND"),
-                Step::Or => skeleton.keyword("OR"),
+                Step::Or(_) => skeleton.keyword("OR"),
                 Step::Not => skeleton.keyword("NOT"),
                 Step::In => skeleton.keyword("IN"),
                 Step::Between => skeleton.keyword("BETWEEN"),
@@ -100,19 +117,26 @@ impl Syntax<'_> {
 impl Expression {
     /// The positions of the ANDs that bind loosest; none if an OR binds looser still.
     fn outer_ands(&self) -> Vec<usize> {
-        let (mut ands, mut depth, mut open_betweens) = (Vec::new(), 0, 0);
-        for step in &self.steps {
-            match (*step, depth) {
-                (Step::Open, _) => depth += 1,
-                (Step::Close, _) => depth -= 1,
-                (Step::Or, 0) => return Vec::new(),
-                (Step::Between, 0) => open_betweens += 1,
-                (Step::And(_), 0) if open_betweens > 0 => open_betweens -= 1,
-                (Step::And(at), 0) => ands.push(at),
+        let (mut ands, mut open_betweens) = (Vec::new(), 0);
+        for step in self.outer_steps() {
+            match step {
+                Step::Or(_) => return Vec::new(),
+                Step::Between => open_betweens += 1,
+                Step::And(_) if open_betweens > 0 => open_betweens -= 1,
+                Step::And(at) => ands.push(at),
                 _ => {}
             }
         }
         ands
+    }
+
+    /// Those outside all parentheses.
+    fn outer_steps(&self) -> impl Iterator<Item = Step> {
+        let mut depth = 0;
+        self.steps.iter().copied().filter(move |step| {
+            depth += i32::from(*step == Step::Open) - i32::from(*step == Step::Close);
+            depth == 0
+        })
     }
 
     /// The column that is all of this expression, in any number of parentheses.
@@ -165,6 +189,7 @@ impl Reading<'_> {
             tree = left;
         }
         members.push(self.condition(tree));
+        members.reverse();
         members
     }
 

@@ -92,7 +92,7 @@ pub(super) enum Step {
     Comma,
     And(usize),
     /// XOR too: where it is true, so is OR.
-    Or,
+    Or(usize),
     Not,
     In,
     Between,
@@ -340,7 +340,7 @@ impl Walk<'_, '_> {
         } else if syntax.is(at, "||") && syntax.dialect.pipes_concatenate || syntax.is_any(after_not, TIGHT_OPERATORS) {
             (Step::Tight, after_not + 1)
         } else if syntax.is_any(at, &["OR", "XOR", "||"]) {
-            (Step::Or, at + 1)
+            (Step::Or(at), at + 1)
         } else if syntax.is(after_not, "BETWEEN") {
             self.found.steps.extend((after_not > at).then_some(Step::Not));
             (Step::Between, after_not + 1)

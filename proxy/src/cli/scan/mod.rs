@@ -56,8 +56,16 @@ async fn print_table(args: &Args, output: &mut Output) -> miette::Result<()> {
     let client = Client::new(&args.url).into_diagnostic()?;
     let scan = args.scan();
     let mut encoder = Encoder::new(args.format, !args.verbatim);
-    for shard in chosen_shards(&client, args).await?.iter() {
-        let printed = print_shard(&client, shard, &scan, &mut encoder, output).await;
+    let shards = chosen_shards(&client, args).await?;
+    let mut opened = shards.iter().map(|shard| {
+        let (client, scan) = (client.clone(), scan.clone());
+        (shard, tokio::spawn(async move { client.scan::<Row>(shard, &scan).await }))
+    });
+    // The next shard is opened, and its first pages read, while this one is printed.
+    let mut next = opened.next();
+    while let Some((shard, opening)) = std::mem::replace(&mut next, opened.next()) {
+        let printed =
+            async { print_rows(opening.await.into_diagnostic()?.into_diagnostic()?, &mut encoder, output).await }.await;
         printed.wrap_err_with(|| format!("cannot scan `{}` on shard {shard}", args.table))?;
         if output.is_closed {
             break;
@@ -93,14 +101,7 @@ fn parse_shards(text: &str, count: u32) -> miette::Result<ShardList> {
     }
 }
 
-async fn print_shard(
-    client: &Client,
-    shard: u32,
-    scan: &Scan,
-    encoder: &mut Encoder,
-    output: &mut Output,
-) -> miette::Result<()> {
-    let mut rows = client.scan::<Row>(shard, scan).await.into_diagnostic()?;
+async fn print_rows(mut rows: rhumb_sdk::Rows, encoder: &mut Encoder, output: &mut Output) -> miette::Result<()> {
     encoder.begin_shard(rows.columns(), &mut output.buffer)?;
     while !output.is_closed
         && let Some(row) = rows.try_next().await.into_diagnostic()?

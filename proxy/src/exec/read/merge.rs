@@ -1,9 +1,10 @@
 //! Each server gives its shards' rows in order, and the proxy merges the servers' streams.
 
-use rhumb_planner::{Merge, Window};
+use rhumb_planner::{Access, Merge, ShardStatement, Union, Window};
+use rhumb_wire::{Cells, Malformed, column_type};
 
 use super::order::{Head, Order};
-use super::reshape::Reshape;
+use super::reshape::{Encoding, Reshape};
 use super::streams::{self, Next, Stream};
 use super::{Reading, unite};
 use crate::exec::Executor;
@@ -13,6 +14,10 @@ impl Executor {
     pub(super) async fn merge(&mut self, reading: Reading<'_>, merge: &Merge) -> Result<(), Failure> {
         let window = merge.window(reading.binding.statement)?.or(self.session_window());
         let arms = merge.arms(&reading.binding, window);
+        let found_rows = match merge.counts(&reading.binding) {
+            Some(counts) => Some(self.add_up(reading, counts).await?),
+            None => None,
+        };
         let mut streams = self.open(reading, arms).await?;
         unite(&mut streams, &merge.union, window.map(Window::end), reading.snapshot);
         // One connection gives one ordered stream at a time.
@@ -21,7 +26,29 @@ impl Executor {
             return self.gather(reading).await;
         }
         let outcome = self.merge_streams(&mut streams, reading, merge, window).await;
-        self.conclude(streams, outcome, reading.binding.catalog).await
+        self.conclude(streams, outcome.map(|rows| found_rows.unwrap_or(rows)), reading.binding.catalog).await
+    }
+
+    async fn add_up(&mut self, reading: Reading<'_>, counts: Vec<ShardStatement>) -> Result<u64, Failure> {
+        let (mut streams, protocol) = (self.open(reading, counts).await?, reading.request.protocol);
+        unite(&mut streams, &Union::default(), Some(u64::MAX), reading.snapshot);
+        let (mut total, count) = (0, Encoding { type_code: column_type::LONGLONG, is_unsigned: false, is_bytes: true });
+        let outcome = async {
+            streams::start(&mut streams, reading.request, Access::Read, &self.client).await?;
+            streams::each_row(&mut streams, &self.client, |row| {
+                let cell = Cells::new(protocol, &[count.type_code], row)?
+                    .next()
+                    .transpose()?
+                    .flatten()
+                    .and_then(|cell| count.integer(protocol, cell));
+                total += cell.ok_or(Malformed("a count is unreadable"))? as u64;
+                Ok(())
+            })
+            .await
+        };
+        let outcome = outcome.await;
+        self.close(streams, &outcome).await;
+        outcome.map(|()| total)
     }
 
     async fn merge_streams(

@@ -159,11 +159,20 @@ async fn await_each_columns(streams: &mut [Stream<'_>], client: &Client) -> Resu
 
 /// Reads streams to their end, and drops their rows.
 pub async fn finish(streams: &mut [Stream<'_>], client: &Client) -> Result<(), Failure> {
+    each_row(streams, client, |_| Ok(())).await
+}
+
+/// Reads streams to their end, one after the other.
+pub async fn each_row(
+    streams: &mut [Stream<'_>],
+    client: &Client,
+    mut take: impl FnMut(&[u8]) -> Result<(), Malformed>,
+) -> Result<(), Failure> {
     for stream in streams {
         loop {
             match stream.advance()? {
                 Next::Finished => break,
-                Next::Row => drop(stream.take_row()?),
+                Next::Row => take(stream.take_row()?)?,
                 Next::Waiting | Next::LargeRow => receive(std::slice::from_mut(stream), client).await?,
             }
         }

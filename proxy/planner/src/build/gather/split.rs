@@ -57,7 +57,8 @@ impl Gathering<'_, '_, '_> {
         let write = |lists: &[Edit]| {
             select(true, lists).append(&order.clone().unwrap_or_default()).push(Piece::Slot(lists.len())).clone()
         };
-        let no_keys: Vec<Edit> = block.in_lists.iter().map(|&(_, span)| Edit { span, with: "NULL".into() }).collect();
+        let literals = block.lists.iter().filter(|(_, list)| list.members.is_empty());
+        let no_keys: Vec<Edit> = literals.map(|(_, list)| Edit { span: list.span, with: "NULL".into() }).collect();
         let shape = select(false, &no_keys).push(" LIMIT 0").clone();
         let arms = match root {
             Some(root) => builder.scatter(root, Some(block), write),
