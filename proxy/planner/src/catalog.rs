@@ -11,7 +11,9 @@ pub enum ColumnType {
     Integer { min: i128, max: i128 },
     /// Other numbers, dates and times, whose printed form loses nothing.
     Scalar,
-    /// Printed with six digits only.
+    /// DOUBLE without a scale.
+    Double,
+    /// FLOAT, and DOUBLE with a scale: they hold more digits than they print.
     Float,
     /// Printed in the session's time zone, in which an hour may occur twice.
     Timestamp,
@@ -51,8 +53,9 @@ impl ColumnType {
                 }
                 _ => Self::Scalar,
             },
-            "double" | "date" | "datetime" | "time" | "year" => Self::Scalar,
-            "float" => Self::Float,
+            "double" if number().is_none() => Self::Double,
+            "date" | "datetime" | "time" | "year" => Self::Scalar,
+            "float" | "double" => Self::Float,
             "timestamp" => Self::Timestamp,
             "char" | "varchar" | "varbinary" => Self::Characters(number().unwrap_or(1)),
             "enum" | "set" => Self::Listed,

@@ -52,7 +52,7 @@ fn dialect_of(settings: &Settings, profile: &Profile) -> Result<Dialect, SqlErro
         ));
     }
     let sql_mode = settings.sql_mode(&profile.sql_mode);
-    if let Some(mode) = sql_mode.split(',').find(|mode| ["ORACLE", "MSSQL"].contains(mode)) {
+    if let Some(mode) = sql_mode.split(',').find(|mode| ["ORACLE", "MSSQL", "EMPTY_STRING_IS_NULL"].contains(mode)) {
         return Err(refusal::because(format!("the SQL mode {mode} is not supported"), "leave it out"));
     }
     let is_utf8 = text("character_set_client").is_some_and(|charset| charset.starts_with("utf8"));

@@ -61,7 +61,10 @@ impl Analysis<'_, '_> {
             let value = self.item(item, &mut block)?;
             block.items.push(Item { span: item, value });
         }
-        let columns = self.result_columns(&block);
+        let mut columns = self.result_columns(&block);
+        if !clauses.order_by.is_empty() || !clauses.group_by.is_empty() {
+            self.name_strings(&block, &mut columns);
+        }
         let item_names = columns.iter().filter_map(|column| Some((column.name.clone()?, column.item, column.plain)));
         if let Some(scope) = self.scopes.last_mut() {
             scope.item_names = item_names.collect();
@@ -77,6 +80,7 @@ impl Analysis<'_, '_> {
             let window = self.syntax.window(self.syntax.group(definition.start + 2)?)?;
             self.bind(&window, Place::GroupOrOrder, &mut block)?;
         }
+        self.doubt_shadowed_names(&mut block, clauses.windows);
         let partitions = self.partitions(&block, &clauses, grouped, &columns);
         self.scopes.pop();
 
@@ -143,6 +147,17 @@ impl Analysis<'_, '_> {
         columns
     }
 
+    /// A string that is a whole item names it, and may then hide a column.
+    fn name_strings(&mut self, block: &Block, columns: &mut [ResultColumn]) {
+        for column in columns {
+            let span = block.items[column.item].span;
+            if span.len() == 1 && self.syntax.kind(span.start) == Some(Kind::String) {
+                column.name = Some(self.syntax.name(span.start).into());
+                self.fixed.insert(span.start);
+            }
+        }
+    }
+
     pub(super) fn sort_keys(&mut self, list: Span, place: Place, block: &mut Block) -> Result<Vec<SortKey>, SqlError> {
         let mut keys = Vec::new();
         for member in self.syntax.list(list) {
@@ -161,6 +176,7 @@ impl Analysis<'_, '_> {
         let grouping = block.group_by.iter_mut().map(|key| (key, false));
         for (key, prefers_alias) in grouping.chain(block.order_by.iter_mut().map(|key| (key, true))) {
             let bare = self.syntax.unwrapped(key.span);
+            let bare = self.syntax.unwrapped(bare.starting_at(self.syntax.skip_any(bare.start, &["+"])));
             key.output = match self.syntax.kind(bare.start).filter(|_| bare.len() == 1) {
                 Some(Kind::Integer) => {
                     self.fixed.insert(bare.start);
@@ -175,6 +191,22 @@ impl Analysis<'_, '_> {
             if let Some(column) = key.output.map(|output| &columns[output]) {
                 (key.item, key.column) = (Some(column.item), column.plain);
                 block.uses.retain(|used| used.span != bare);
+            }
+        }
+    }
+
+    /// Servers differ on whether an alias hides a column of the same name within a window.
+    fn doubt_shadowed_names(&self, block: &mut Block, definitions: Span) {
+        let windows: Vec<Span> = block.calls.iter().filter_map(|call| call.window).chain([definitions]).collect();
+        for used in block
+            .uses
+            .iter_mut()
+            .filter(|used| used.span.len() == 1 && windows.iter().any(|window| window.covers(used.span)))
+        {
+            if used.of.column().is_some()
+                && self.item_named(used.span.start).is_some_and(|(_, plain)| plain != used.of.column())
+            {
+                used.of = Referent::Unknown;
             }
         }
     }

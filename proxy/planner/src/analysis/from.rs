@@ -55,6 +55,11 @@ impl Analysis<'_, '_> {
             let rest = outer.scope.columns.iter().chain(&inner.scope.columns).filter(is_unpaired).copied();
             scope.columns = pairs.iter().map(|(kept, _)| *kept).chain(rest).collect();
         }
+        // With unknown names on one side, any column of the other may be joined on.
+        if scope.is_open && matches!(on, JoinOn::Using(_) | JoinOn::Natural) {
+            let all = outer.scope.columns.iter().chain(&inner.scope.columns);
+            block.uses.extend(all.map(|&node| super::Use { span: Span::default(), of: super::Referent::Column(node) }));
+        }
         for (kept, other) in pairs {
             self.equate(kept, other, &narrowed);
             block.uses.extend(

@@ -103,8 +103,8 @@ impl Analysis<'_, '_> {
             let own = self.scopes.last().map_or(&[][..], |scope| &scope.sources);
             let is_outer = |node: NodeId| self.graph.nodes[node].source.is_some_and(|source| !own.contains(&source));
             let mut inside = block.uses[first_use..].iter().filter(|used| call.covers(used.span)).peekable();
-            self.has_outer_aggregate |=
-                inside.peek().is_some() && inside.all(|used| used.of.column().is_some_and(is_outer));
+            self.has_outer_aggregate |= inside.peek().is_some()
+                && inside.all(|used| used.of == Referent::Unknown || used.of.column().is_some_and(is_outer));
         }
         block.calls.extend(expression.calls.iter().cloned());
         for &span in &expression.subqueries {

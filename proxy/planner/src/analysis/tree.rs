@@ -61,6 +61,13 @@ impl Source {
         }
     }
 
+    pub fn query(&self) -> Option<&Query> {
+        match &self.kind {
+            SourceKind::Derived(query) | SourceKind::Cte { query, .. } => Some(query),
+            _ => None,
+        }
+    }
+
     pub fn key(&self) -> Option<(&KeyRule, NodeId)> {
         match &self.table()?.placement {
             Placement::Sharded { rule, key } => Some((rule, *key)),

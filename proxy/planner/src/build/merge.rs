@@ -131,7 +131,7 @@ impl Builder<'_, '_> {
         let node = |node: NodeId| &self.analysis.graph.nodes[node];
         if let Some(column) = key.column.map(node).filter(|column| column.kind.is_some()) {
             return match column.kind? {
-                ColumnType::Integer { .. } | ColumnType::Scalar => Some(Comparing::Plainly),
+                ColumnType::Integer { .. } | ColumnType::Scalar | ColumnType::Double => Some(Comparing::Plainly),
                 ColumnType::Float => Some(Comparing::Through("", " + 0e0")),
                 ColumnType::Listed | ColumnType::Bits => Some(Comparing::Through("", " + 0")),
                 ColumnType::Timestamp => Some(Comparing::Through("UNIX_TIMESTAMP(", ")")),
@@ -155,25 +155,33 @@ impl Builder<'_, '_> {
             let name = self.syntax.name(at).to_ascii_uppercase();
             self.syntax.is_name(at)
                 && (name.contains("JSON")
-                    || name == "FLOAT"
+                    || ["FLOAT", "INET4", "INET6", "UUID"].contains(&name.as_str())
                     || self.syntax.is(at - 1, "COLLATE") && !self.has_plain_weights(Some(&name.to_lowercase())))
         };
         let is_plain = columns.all(|column| {
             !matches!(
                 column.kind,
-                None | Some(ColumnType::Float | ColumnType::Listed | ColumnType::Bits | ColumnType::Other)
+                None | Some(
+                    ColumnType::Float
+                        | ColumnType::Listed
+                        | ColumnType::Bits
+                        | ColumnType::Timestamp
+                        | ColumnType::Other
+                )
             ) && self.has_plain_weights(column.collation.as_deref())
         }) && key.column.is_none()
+            && !spans.iter().any(|&span| self.is_fragile(block, span))
             && !block.subqueries.iter().any(|query| is_inside(query.span))
             && !spans.iter().flat_map(|span| span.range()).any(is_special);
         is_plain.then_some(Comparing::ByWeights)
     }
 
     /// Whether weights compare byte by byte once the shorter is padded. Those of a padding collation with several
-    /// levels do not.
+    /// levels do not, nor those of MariaDB's CHAR without padding.
     fn has_plain_weights(&self, collation: Option<&str>) -> bool {
-        let has_levels =
-            |name: &str| ["_as_", "_cs", "_w2", "german2", "latin1_german"].iter().any(|mark| name.contains(mark));
+        let has_levels = |name: &str| {
+            ["_as_", "_cs", "_w2", "nopad", "german2", "latin1_german"].iter().any(|mark| name.contains(mark))
+        };
         collation.is_none_or(|name| {
             !has_levels(name) || name.contains("_0900_") && self.syntax.dialect.flavor == Flavor::MySql
         })

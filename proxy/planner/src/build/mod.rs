@@ -2,6 +2,7 @@
 
 mod define;
 mod gather;
+mod hazards;
 mod insert;
 mod merge;
 mod modify;
@@ -93,8 +94,13 @@ impl<'a> Context<'a> {
 
 pub fn plan(statement: &Statement, context: &Context) -> Result<Plan, SqlError> {
     let syntax = Syntax::new(*statement, context.dialect)?;
-    let mut builder =
-        Builder { analysis: Analysis::new(&syntax, context), syntax: &syntax, effects: Effects::default() };
+    let mut builder = Builder {
+        analysis: Analysis::new(&syntax, context),
+        syntax: &syntax,
+        effects: Effects::default(),
+        volatile_calls: Vec::new(),
+        widening: Vec::new(),
+    };
     let action = match syntax.after(0, &["EXPLAIN", "ROUTE"]).filter(|&start| start < syntax.all().end) {
         Some(start) => Action::ExplainRoute(Box::new(builder.action(syntax.all().starting_at(start))?)),
         None => builder.action(syntax.all())?,
@@ -108,6 +114,9 @@ struct Builder<'s, 'a> {
     syntax: &'s Syntax<'a>,
     analysis: Analysis<'s, 'a>,
     effects: Effects,
+    volatile_calls: Vec<usize>,
+    /// Edits that only statements whose values get stored need.
+    widening: Vec<Edit>,
 }
 
 impl Builder<'_, '_> {

@@ -107,7 +107,7 @@ impl Builder<'_, '_> {
         }
         let cause = if sources.iter().any(|source| is_broadcast(source) == Some(false)) {
             "it also uses a table that is not broadcast"
-        } else if self.effects.is_volatile
+        } else if !self.volatile_calls.is_empty()
             || fills_randomly
             || self.syntax.all().range().any(|at| self.syntax.kind(at) == Some(crate::text::Kind::SystemVariable))
         {

@@ -116,7 +116,7 @@ impl Builder<'_, '_> {
                 self.analysis.edits.push(Edit { span, with: [Piece::Session(value)].into() });
             }
             Some(Function::Clock) => self.effects.reads_clock |= !(has_arguments && name == "UNIX_TIMESTAMP"),
-            Some(Function::Volatile) => self.effects.is_volatile = true,
+            Some(Function::Volatile) => self.volatile_calls.push(at),
             Some(Function::Refused(reason)) => {
                 return Err(refusal::because(format!("{name} is not supported"), reason));
             }

@@ -47,24 +47,22 @@ impl Builder<'_, '_> {
 
     fn spread_read(&mut self, query: &Query, access: Access) -> Result<Spread, SqlError> {
         let (syntax, clauses) = (self.syntax, &query.clauses);
-        let ranks = |at| syntax.is(at, "MATCH") && !clauses.filter.covers(Span::one(at));
         if self.analysis.sources.iter().all(|source| source.key().is_none()) {
             return Err(refusal::because("the statement has no sharded table", "this is a fault in Rhumb"));
-        } else if query.span.range().any(ranks) {
-            return Err(refusal::because(
-                "each shard would rank by its own words",
-                "use MATCH only in the outermost WHERE",
-            ));
         }
+        self.check_spreadable(query)?;
+        self.widening = self.widening_edits(query.span);
         self.fix_divisors(query.span);
         let is_streamed = !self.analysis.has_outer_aggregate;
         let root = query.roots.first().filter(|_| is_streamed);
-        let merge = match (&query.body, root) {
-            (Body::Block(block), Some(root)) if query.outputs.is_some() => self.merge(query, block, root),
-            (_, Some(root))
-                if clauses.order_by.is_empty() && clauses.limit.is_none() && clauses.group_by.is_empty() =>
-            {
-                return Ok(Spread::Each(self.scatter(root, None, |_| self.whole_text(query.span, &[]))));
+        let block = if let Body::Block(block) = &query.body { Some(&**block) } else { None };
+        let root = root.filter(|_| block.is_none_or(|block| !self.needs_derived_whole(block)));
+        let fits_union = query.outputs.is_some() && !self.has_fragile_items(query);
+        let is_unordered = clauses.order_by.is_empty() && clauses.limit.is_none() && clauses.group_by.is_empty();
+        let merge = match (block, root) {
+            (Some(block), Some(root)) if fits_union => self.merge(query, block, root),
+            (_, Some(root)) if is_unordered && !self.effects.counts_found_rows => {
+                return Ok(Spread::Each(self.scatter(root, block, |lists| self.whole_text(query.span, lists))));
             }
             _ => None,
         };
@@ -73,27 +71,30 @@ impl Builder<'_, '_> {
                 "this locking read would have to be worked out away from the rows",
                 "lock the rows with a plain SELECT first",
             )),
-            _ => Ok(self.gather(query)),
+            _ => self.check_gatherable(query).map(|()| self.gather(query)),
         };
         if let (None, Err(refusal)) = (&merge, &gather) {
             return Err(refusal.clone());
         }
         let limit = clauses.limit.map_or(Span::new(clauses.lock.start, clauses.lock.start), |limit| limit.span);
-        let mut edits = self.inlining_edits(query);
-        edits.push(Edit { span: limit, with: " LIMIT 0 ".into() });
         // A common table expression that nothing uses may name a table that only shard 0 has.
-        let probe = if self.analysis.sources.iter().all(|source| source.is_read) {
-            self.text(query.span, &edits[edits.len() - 1..])
-        } else {
-            self.text(query.body_span, &edits)
+        let (span, mut edits) = match self.analysis.sources.iter().all(|source| source.is_read) {
+            true => (query.span, Vec::new()),
+            false => (query.body_span, self.inlining_edits(query)),
         };
+        edits.push(Edit { span: limit, with: " LIMIT 0 ".into() });
+        // One server groups in a temporary table too, and there makes YEAR() an integer.
+        if !clauses.group_by.is_empty() || block.is_some_and(|block| block.is_distinct) {
+            edits.extend(self.widening.iter().cloned());
+        }
+        let probe = self.text(span, &edits);
         let has_star = query.span.range().any(|at| syntax.is(at + 1, "*") && (syntax.is_any(at + 2, &["FROM", ","])));
         Ok(Spread::Read(Box::new(CrossRead { probe, merge, gather, has_star, checked_at: 0.into() })))
     }
 
     /// `span` under `edits`, and under those that every statement needs.
     pub(super) fn edited(&self, span: Span, edits: &[Edit]) -> Template {
-        Template::edited(span, edits.iter().chain(&self.analysis.edits))
+        Template::edited(span, edits.iter().chain(&self.analysis.edits).chain(&self.widening))
     }
 
     /// A query with each common table expression written out where it is used, as an arm of a UNION needs it.

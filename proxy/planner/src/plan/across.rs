@@ -7,7 +7,7 @@ use rhumb_wire::SqlError;
 use super::{Scatter, ShardStatement, render};
 use crate::routing::{KeyRule, whole_number};
 use crate::syntax::Limit;
-use crate::{Catalog, Outgoing, SessionValues, Statement, Template, quote_name};
+use crate::{Catalog, Flavor, Outgoing, SessionValues, Statement, Template, quote_name};
 
 /// What every template of one execution is rendered with.
 #[derive(Debug, Clone, Copy)]
@@ -184,8 +184,14 @@ pub struct Lookup {
 
 impl Input {
     /// Has a server work out the temporary table's types and collations from `shard`'s tables.
-    pub fn creation(&self, binding: &Binding, shard: u32) -> Outgoing {
-        let keys: Vec<_> = self.indexed.iter().map(|column| format!("KEY ({})", quote_name(column))).collect();
+    pub fn creation(&self, binding: &Binding, shard: u32, flavor: Flavor) -> Outgoing {
+        // A server may be set to refuse a table without a primary key.
+        let primary =
+            (flavor == Flavor::MySql).then(|| "_rhumb_id BIGINT AUTO_INCREMENT INVISIBLE PRIMARY KEY".to_owned());
+        let keys: Vec<_> = primary
+            .into_iter()
+            .chain(self.indexed.iter().map(|column| format!("KEY ({})", quote_name(column))))
+            .collect();
         let keys = if keys.is_empty() { String::new() } else { format!("({})", keys.join(", ")) };
         let mut outgoing = Outgoing::text(format!("CREATE TEMPORARY TABLE {} {keys} AS ", self.table));
         outgoing.append(&render(&self.shape, binding, shard, &[]).outgoing);

@@ -24,8 +24,6 @@ pub enum Access {
 pub struct Effects {
     /// It reads the time, which all its shards must then agree on.
     pub reads_clock: bool,
-    /// It may give another result each time that it is evaluated.
-    pub is_volatile: bool,
     /// ON DUPLICATE KEY UPDATE.
     pub is_upsert: bool,
     /// SQL_CALC_FOUND_ROWS.

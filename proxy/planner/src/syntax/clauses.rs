@@ -120,6 +120,11 @@ impl Syntax<'_> {
             return None;
         }
         let plain = ["FROM", "WHERE", "HAVING", "LIMIT"].into_iter().find(|word| self.is(at, word));
+        let follows_offset = at > 2 && self.is(at - 3, "OFFSET");
+        let fetches = self.is(at, "OFFSET") && self.is(at + 3, "FETCH") || self.is(at, "FETCH") && !follows_offset;
+        if fetches && self.dialect.flavor == crate::Flavor::MariaDb {
+            return Some(("LIMIT", 1));
+        }
         let with_by = ["GROUP", "ORDER"].into_iter().find(|word| self.after(at, &[word, "BY"]).is_some());
         let locks = [["FOR", "UPDATE"], ["FOR", "SHARE"], ["LOCK", "IN"]];
         plain
@@ -162,6 +167,9 @@ impl Syntax<'_> {
     fn limit(&self, keyword: usize, body: Span) -> Result<Limit, SqlError> {
         let (count, offset) = match body.len() {
             1 => (body.start, None),
+            // MariaDB's [OFFSET 20 ROWS] FETCH FIRST 10 ROWS ONLY.
+            4 if self.is(keyword, "FETCH") && self.is(body.end - 1, "ONLY") => (body.start + 1, None),
+            7 if self.is(keyword, "OFFSET") && self.is(body.end - 1, "ONLY") => (body.start + 4, Some(body.start)),
             3 if self.is(body.start + 1, ",") => (body.start + 2, Some(body.start)),
             3 if self.is(body.start + 1, "OFFSET") => (body.start, Some(body.start + 2)),
             _ => return Err(self.fault(body.start)),

@@ -19,8 +19,8 @@ use crate::failure::Failure;
 const INSERT_SIZE: usize = 512 << 10;
 /// With more values than this, a lookup reads the whole table.
 const MOST_LOOKUP_VALUES: usize = 5_000;
-/// A value was cut short or replaced. Zero dates also warn, with other numbers, and are stored as they are.
-const VALUE_CHANGED: [&[u8]; 4] = [b"1048", b"1265", b"1366", b"1406"];
+/// A value was cut short or replaced.
+const VALUE_CHANGED: [&[u8]; 6] = [b"1048", b"1264", b"1265", b"1292", b"1366", b"1406"];
 
 /// The scratch connection while it is being loaded.
 struct Loading<'c> {
@@ -37,6 +37,17 @@ impl Executor {
     pub(super) async fn gather(&mut self, reading: Reading<'_>) -> Result<(), Failure> {
         let Reading { plan, request, binding, snapshot, .. } = reading;
         let gather = reading.read.gather.as_ref().map_err(Clone::clone)?;
+        if self
+            .settings
+            .system("div_precision_increment")
+            .is_some_and(|digits| digits.parse().is_ok_and(|digits: u8| digits < 4))
+        {
+            return Err(refusal::because(
+                "partial results would be rounded",
+                "set div_precision_increment to 4 or more",
+            )
+            .into());
+        }
         let shard = if plan.needs_first_shard() { 0 } else { plan.shards(binding.statement)[0] };
         let group = &snapshot.groups[snapshot.placement(binding.catalog)[shard as usize]];
         let mut lease = group.lease(self.replica(group, &[shard], plan.access, request.role), Purpose::Scratch).await?;
@@ -49,7 +60,8 @@ impl Executor {
             Ok(described) => self.finish(reading, &described, &mut streams).await,
             Err(failure) => Err(failure),
         };
-        let [Stream { share, warnings, .. }] = streams;
+        let [Stream { share, .. }] = streams;
+        let warnings = self.warning_count();
         let tables: Vec<&str> = gather.inputs.iter().map(|input| input.table.as_str()).collect();
         tokio::spawn(clean_up(share.lease, format!("DROP TEMPORARY TABLE IF EXISTS {}", tables.join(", "))));
         self.end(rhumb_wire::Done { warnings, ..Default::default() }, outcome?);
@@ -75,7 +87,11 @@ impl Executor {
             connection.configure(&scratch.with_system([("sql_mode", &loose)]), true).await?;
             self.settings = self.settings.with_system([("sql_mode", &loose)]);
         }
-        let creations: Vec<Outgoing> = gather.inputs.iter().map(|input| input.creation(&binding, shard)).collect();
+        let creations: Vec<Outgoing> = gather
+            .inputs
+            .iter()
+            .map(|input| input.creation(&binding, shard, snapshot.profile.dialect.flavor))
+            .collect();
         let protocol = protocol_for(creations.iter(), false);
         if protocol == Protocol::Binary && described.is_none() {
             described = Some(connection.columns().await?);
@@ -149,7 +165,10 @@ impl Executor {
         };
         let mut streams = self.open(reading, arms).await?;
         unite(&mut streams, &input.union, None, reading.snapshot);
-        let outcome = self.copy(&mut streams, &request, &gather.inputs, index, loading).await;
+        let mut outcome = self.copy(&mut streams, &request, &gather.inputs, index, loading).await;
+        if outcome.is_ok() {
+            outcome = self.collect_warnings(&mut streams, reading.binding.catalog).await;
+        }
         self.close(streams, &outcome).await;
         outcome
     }

@@ -18,14 +18,20 @@ pub struct Literals<'a> {
 }
 
 impl Literals<'_> {
-    /// IGNORE lets zero dates in.
+    /// Its SQL mode lets in any date that a table can hold.
     pub fn head(&self, table: &str, flavor: Flavor) -> Vec<u8> {
-        let verb = match flavor {
-            _ if self.instants.is_empty() => "INSERT",
-            Flavor::MariaDb => "SET STATEMENT time_zone = '+00:00' FOR INSERT",
-            Flavor::MySql => "INSERT /*+ SET_VAR(time_zone = '+00:00') */",
-        };
-        format!("{verb} IGNORE INTO {table} VALUES ").into_bytes()
+        let mode =
+            if self.backslash_escapes { "'ALLOW_INVALID_DATES'" } else { "'ALLOW_INVALID_DATES,NO_BACKSLASH_ESCAPES'" };
+        let settings = [
+            Some(format!("sql_mode = {mode}")),
+            (!self.instants.is_empty()).then(|| "time_zone = '+00:00'".to_owned()),
+        ];
+        let settings: Vec<String> = settings.into_iter().flatten().collect();
+        match flavor {
+            Flavor::MariaDb => format!("SET STATEMENT {} FOR INSERT INTO {table} VALUES ", settings.join(", ")),
+            Flavor::MySql => format!("INSERT /*+ SET_VAR({}) */ INTO {table} VALUES ", settings.join(") SET_VAR(")),
+        }
+        .into_bytes()
     }
 
     pub fn put(&self, column: usize, cell: Option<&[u8]>, encoding: Encoding, out: &mut Vec<u8>) {

@@ -53,6 +53,8 @@ enum Change {
     None,
     /// Text, to this length.
     FillWithZeros(usize),
+    /// A number that stands for bits, to this many bytes.
+    ToBits(Encoding, Protocol, usize),
     /// A binary number, to another type.
     Convert {
         from: Encoding,
@@ -143,7 +145,9 @@ fn reconcile<'a>(protocol: Protocol, wanted: Column<'a>, got: Column<'a>) -> (Co
         || from.type_code == NULL
         || to.is_string() && (from.is_string() || from.type_code == JSON)
         || is_moment(to) && is_moment(from);
-    if !is_same_kind {
+    if to.type_code == BIT && is_integer(from.type_code) {
+        return (wanted, Change::ToBits(from, protocol, wanted.length.div_ceil(8).clamp(1, 8) as usize));
+    } else if !is_same_kind {
         // The server's own result is never relabelled as something that it is not.
         let Column { charset, length, type_code, flags, decimals, .. } = got;
         return (Column { charset, length, type_code, flags, decimals, ..wanted }, Change::None);
@@ -163,6 +167,9 @@ fn reconcile<'a>(protocol: Protocol, wanted: Column<'a>, got: Column<'a>) -> (Co
 fn apply(change: Change, cell: &[u8], out: &mut Vec<u8>) -> Option<()> {
     match change {
         Change::None => {}
+        Change::ToBits(from, protocol, width) => {
+            out.extend_from_slice(&from.integer(protocol, cell)?.to_be_bytes()[16 - width..])
+        }
         Change::FillWithZeros(length) => {
             out.resize(length.saturating_sub(cell.len()), b'0');
             out.extend_from_slice(cell);

@@ -218,16 +218,41 @@ impl Executor {
         if outcome.is_ok() {
             outcome = finish(&mut streams, &self.client).await.and(outcome);
         }
-        let mut warnings = 0_u16;
-        for stream in streams.iter_mut().filter(|stream| stream.warnings > 0) {
-            warnings = warnings.saturating_add(stream.warnings);
-            if outcome.is_ok() {
-                outcome = self.fetch_warnings(&mut stream.share.lease, Some(catalog)).await.and(outcome);
-            }
+        if outcome.is_ok() {
+            outcome = self.collect_warnings(&mut streams, catalog).await.and(outcome);
         }
         self.close(streams, &outcome).await;
-        self.end(Done { warnings, ..Done::default() }, outcome?);
+        self.end(Done { warnings: self.warning_count(), ..Done::default() }, outcome?);
         Ok(())
+    }
+
+    /// MySQL checks dates against the SQL mode as it stores a UNION's rows, and puts zero for one that fails.
+    pub(super) async fn collect_warnings(
+        &mut self,
+        streams: &mut [Stream<'_>],
+        catalog: &Catalog,
+    ) -> Result<(), Failure> {
+        for stream in streams.iter_mut().filter(|stream| stream.warnings > 0) {
+            self.fetch_warnings(&mut stream.share.lease, Some(catalog)).await?;
+        }
+        let message = |row: &[Option<Vec<u8>>]| {
+            String::from_utf8_lossy(row.last().and_then(Option::as_deref).unwrap_or_default()).into_owned()
+        };
+        let is_of_storing = |message: &str| message.starts_with("Incorrect date") && message.contains("' for column '");
+        let is_of_zero = |message: &str| is_of_storing(message) && message.contains("value: '0000-00-00");
+        self.warnings.retain(|row| !is_of_zero(&message(row)));
+        if self.warnings.iter().any(|row| is_of_storing(&message(row))) {
+            return Err(refusal::because(
+                "a date is not valid in this SQL mode",
+                "mend it, or SET sql_mode = 'ALLOW_INVALID_DATES'",
+            )
+            .into());
+        }
+        Ok(())
+    }
+
+    pub(super) fn warning_count(&self) -> u16 {
+        self.warnings.len().try_into().unwrap_or(u16::MAX)
     }
 
     /// Hands the streams' connections back, whether or not they were read to their end.

@@ -1,11 +1,11 @@
 //! What the shards send for a split SELECT. Where its aggregates can be added up, that is groups and not rows.
 
 use super::Builder;
-use crate::analysis::{Block, ItemValue, NodeId, Query};
+use crate::analysis::{Block, ItemValue, NodeId, Query, Use};
 use crate::catalog::ColumnType;
 use crate::plan::Union;
 use crate::syntax::Call;
-use crate::text::{Edit, Span, Template};
+use crate::text::{Edit, Kind, Span, Template};
 
 /// What a shipped column is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,7 +65,21 @@ impl<'b, 's, 'a> Shipment<'b, 's, 'a> {
     fn group(&mut self, span: Span) -> Option<String> {
         let bare = self.builder.syntax.unwrapped(span);
         let plain = self.block.uses.iter().find(|used| used.span == bare).and_then(|used| used.of.column());
-        self.can_ship(span).then(|| self.add(self.builder.edited(span, &[]), Duty::Group, plain))
+        (self.can_ship(span) && !self.builder.is_fragile(self.block, span))
+            .then(|| self.add(self.builder.edited(span, &[]), Duty::Group, plain))
+    }
+
+    /// Has the last statement use the shipped value of a grouping expression. One with text in it is worked out again
+    /// from its columns, since a literal's collation gives way to others' and a column's does not.
+    fn group_in_place(&mut self, span: Span) -> Option<()> {
+        let (name, syntax) = (self.group(span)?, self.builder.syntax);
+        let has_text = span
+            .range()
+            .any(|at| matches!(syntax.kind(at), Some(Kind::String | Kind::Placeholder)) || syntax.is(at, "COLLATE"));
+        if !has_text || self.builder.is_volatile(span) {
+            self.replace(span, &name);
+        }
+        Some(())
     }
 
     /// Has the shards group their rows, and returns whether that is possible.
@@ -89,10 +103,7 @@ impl<'b, 's, 'a> Shipment<'b, 's, 'a> {
                     columns.iter().flatten().for_each(|&node| drop(self.column(node, Duty::Group)))
                 }
                 ItemValue::Expression { span, column: Some(_), .. } => drop(self.group(*span)?),
-                ItemValue::Expression { span, .. } => {
-                    let name = self.group(*span)?;
-                    self.replace(*span, &name);
-                }
+                ItemValue::Expression { span, .. } => self.group_in_place(*span)?,
             }
         }
         Some(())
@@ -105,8 +116,7 @@ impl<'b, 's, 'a> Shipment<'b, 's, 'a> {
                 Some(node) if self.builder.owns(self.block, node) => drop(self.column(node, Duty::Group)),
                 // ROLLUP blanks the select items that are the same expression, which only the server can tell.
                 None if !has_rollup && (key.item.is_some() || !self.builder.syntax.is_literal(span)) => {
-                    let name = self.group(span)?;
-                    self.replace(span, &name);
+                    self.group_in_place(span)?;
                 }
                 _ => return None,
             }
@@ -129,6 +139,24 @@ impl<'b, 's, 'a> Shipment<'b, 's, 'a> {
         if ["SUM", "AVG", "MIN", "MAX"].contains(&function.as_str()) {
             self.exact(call.arguments)?;
         }
+        let is_instant = |used: &Use| {
+            call.span.covers(used.span) && used.of.column().is_some_and(|node| self.builder.is_instant(node))
+        };
+        // A server that is asked for the moment gives it exactly, but a partial result is a local time.
+        let asks_moment =
+            syntax.is(call.span.start.wrapping_sub(2), "UNIX_TIMESTAMP") && self.block.uses.iter().any(is_instant);
+        // JSON tells true from 1, which a stored value does not.
+        let is_in_json = self
+            .block
+            .calls
+            .iter()
+            .any(|outer| outer.arguments.covers(call.span) && self.builder.builds_marked_json(outer.span.start));
+        if asks_moment
+            || is_in_json && ["MIN", "MAX"].contains(&function.as_str())
+            || function == "AVG" && self.is_used_as_float(call)
+        {
+            return None;
+        }
         let mut partial = |function: &str, combined: &'static str| {
             let text = Template::from(format!("{function}(").as_str()).append(&arguments).push(")").clone();
             format!("{combined}({})", self.add(text, Duty::Partial(combined), None))
@@ -146,6 +174,24 @@ impl<'b, 's, 'a> Shipment<'b, 's, 'a> {
         Some(())
     }
 
+    /// An average is worked out anew where a double is wanted, to more digits than a quotient of decimals has.
+    fn is_used_as_float(&self, average: &Call) -> bool {
+        const KEEP_DECIMALS: &[&str] = &[
+            "ROUND", "TRUNCATE", "FLOOR", "CEIL", "CEILING", "ABS", "IFNULL", "COALESCE", "IF", "NULLIF", "FORMAT",
+            "CONCAT",
+        ];
+        let (block, builder, syntax) = (self.block, self.builder, self.builder.syntax);
+        let mut around = block.calls.iter().filter(|call| call.arguments.covers(average.span));
+        let item = block.items.iter().map(|item| item.span).find(|item| item.covers(average.span)).unwrap_or_default();
+        let is_float = |node: NodeId| {
+            matches!(builder.analysis.graph.nodes[node].kind, Some(ColumnType::Float | ColumnType::Double))
+        };
+        let mut beside = block.uses.iter().filter(|used| item.covers(used.span) && !average.span.covers(used.span));
+        around.any(|call| !syntax.is_any(call.span.start, KEEP_DECIMALS))
+            || item.range().any(|at| syntax.kind(at) == Some(Kind::Float))
+            || beside.any(|used| used.of.column().is_some_and(is_float))
+    }
+
     /// Whether the expression's value survives as a partial result. A quotient has more digits within a server than
     /// it shows, and bits may come as digits.
     fn exact(&self, span: Span) -> Option<()> {
@@ -153,8 +199,10 @@ impl<'b, 's, 'a> Shipment<'b, 's, 'a> {
         let divides = span.range().any(|at| builder.syntax.is(at, "/") && !builder.divides_exactly(at));
         let mut columns =
             self.block.uses.iter().filter(|used| span.covers(used.span)).filter_map(|used| used.of.column());
-        (!divides && columns.all(|node| builder.analysis.graph.nodes[node].kind != Some(ColumnType::Bits)))
-            .then_some(())
+        (!divides
+            && !builder.is_fragile(self.block, span)
+            && columns.all(|node| builder.analysis.graph.nodes[node].kind != Some(ColumnType::Bits)))
+        .then_some(())
     }
 
     pub fn carries_columns(&self) -> bool {

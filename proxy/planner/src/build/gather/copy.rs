@@ -54,7 +54,7 @@ impl Builder<'_, '_> {
         let mut template = select(true);
         template.push(" WHERE TRUE");
         // The last statement applies the filters again, which a random one would not survive.
-        for &filter in source.filters.iter().filter(|_| !self.effects.is_volatile) {
+        for &filter in source.filters.iter().filter(|&&filter| !self.is_volatile(filter)) {
             template.push(" AND (").append(&self.edited(filter, &[])).push(")");
         }
         template.push(Piece::Slot(0));

@@ -52,13 +52,13 @@ impl Builder<'_, '_> {
     fn for_transport(&self, node: NodeId) -> (&'static str, &'static str) {
         match self.analysis.graph.nodes[node].kind {
             Some(ColumnType::Timestamp) => ("UNIX_TIMESTAMP(", ")"),
-            Some(ColumnType::Bits) => ("", " + 0"),
+            Some(ColumnType::Bits | ColumnType::Listed) => ("", " + 0"),
             _ => ("", ""),
         }
     }
 
     /// Visits the blocks of `query` and of all queries within it.
-    fn each_block<'q>(&'q self, query: &'q Query, visit: &mut dyn FnMut(&'q Block)) {
+    pub(super) fn each_block<'q>(&'q self, query: &'q Query, visit: &mut dyn FnMut(&'q Block)) {
         let mut pending = vec![query];
         while let Some(query) = pending.pop() {
             match &query.body {
@@ -66,12 +66,7 @@ impl Builder<'_, '_> {
                 Body::Block(block) => {
                     visit(block);
                     pending.extend(&block.subqueries);
-                    pending.extend(block.sources.iter().filter_map(
-                        |&source| match &self.analysis.sources[source].kind {
-                            SourceKind::Derived(query) | SourceKind::Cte { query, .. } => Some(&**query),
-                            _ => None,
-                        },
-                    ));
+                    pending.extend(block.sources.iter().filter_map(|&source| self.analysis.sources[source].query()));
                 }
             }
         }

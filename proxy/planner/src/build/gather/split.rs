@@ -23,6 +23,7 @@ impl Gathering<'_, '_, '_> {
             || block.rows_are_correlated
             || analysis.has_outer_aggregate
             || query.outputs.is_none()
+            || builder.needs_derived_whole(block)
         {
             return None;
         }
@@ -33,7 +34,8 @@ impl Gathering<'_, '_, '_> {
         if !is_reduced {
             shipment = Shipment::new(builder, block, &table);
         }
-        for node in self.columns_left(block, rows, &shipment.edits)? {
+        let left = self.columns_left(block, rows, &shipment.edits)?;
+        for &node in &left {
             let name = shipment.column(
                 node,
                 if is_reduced && block.group_by.is_empty() && !block.is_distinct { Duty::Group } else { Duty::Carried },
@@ -41,7 +43,9 @@ impl Gathering<'_, '_, '_> {
             self.renamed.insert(node, name);
         }
         let is_grouped = !block.group_by.is_empty() || block.calls.iter().any(|call| call.is_aggregate(builder.syntax));
-        self.groups_loosely |= if is_reduced { shipment.carries_columns() } else { is_grouped };
+        let is_key = |node: &NodeId| block.group_by.iter().any(|key| key.column == Some(*node));
+        self.groups_loosely |=
+            is_grouped && !(is_reduced && left.iter().all(is_key)) || is_reduced && shipment.carries_columns();
         let order = if is_grouped || is_reduced { None } else { self.pushed_order(query, block, &shipment) };
 
         let inlining = builder.inlining_edits(query);

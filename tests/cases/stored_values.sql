@@ -1,0 +1,17 @@
+-- Values that a UNION or a temporary table would change, and queries that only look local to a shard.
+SELECT MAX(YEAR(created_at + INTERVAL 300 YEAR)) + 0 FROM orders
+SELECT COUNT(*) FROM (SELECT YEAR(created_at) y FROM orders GROUP BY y HAVING y > 26) years
+SELECT id, JSON_SET('{}', '$.note', note) FROM orders WHERE id < 60
+SELECT id, JSON_SET('{}', '$.note', note) FROM orders ORDER BY id LIMIT 60
+SELECT id, PI() * progress FROM task_record WHERE id < 40 ORDER BY id
+SELECT SQRT(AVG(status + 1)) FROM orders
+SELECT MIN(flags) + 0, MAX(flags) + 0 FROM task_record
+SELECT COUNT(DISTINCT code) FROM (SELECT code FROM city ORDER BY RAND() LIMIT 1) one, users
+SELECT COUNT(*) FROM JSON_TABLE('[1, 2, 9999]', '$[*]' COLUMNS (id INT PATH '$')) wanted NATURAL LEFT JOIN orders
+SELECT (SELECT SUM(status) FROM (SELECT 1) one) FROM orders
+SELECT -id id, ROW_NUMBER() OVER (ORDER BY id) FROM orders
+SELECT id, 'status' FROM orders ORDER BY status, id LIMIT 9
+SELECT status, id FROM orders ORDER BY +2 LIMIT 9
+SELECT SUM(amount), status FROM orders WHERE status = 1
+SELECT IF(status > 0, 'open', 'shut') state, COUNT(*) FROM orders GROUP BY state UNION ALL SELECT name, user_id FROM users
+SELECT user_id FROM users ORDER BY RAND(1) !! seeded RAND
