@@ -15,3 +15,8 @@ SELECT status, id FROM orders ORDER BY +2 LIMIT 9
 SELECT SUM(amount), status FROM orders WHERE status = 1
 SELECT IF(status > 0, 'open', 'shut') state, COUNT(*) FROM orders GROUP BY state UNION ALL SELECT name, user_id FROM users
 SELECT user_id FROM users ORDER BY RAND(1) !! seeded RAND
+SELECT user_id, AVG(HOUR(spent)) FROM task_record GROUP BY user_id
+SELECT COALESCE(referrer_id, 7), SUM(DISTINCT referrer_id) FROM users GROUP BY COALESCE(referrer_id, 7)
+SELECT COUNT(*) FROM users u CROSS JOIN city a RIGHT JOIN city c ON c.code = u.city_code AND a.code = c.code
+SELECT COUNT(*) FROM users u JOIN city c JOIN orders o ON o.user_id = u.user_id
+SELECT /*+ SET_VAR(time_zone = '+05:00') */ created_at FROM users !! SET_VAR

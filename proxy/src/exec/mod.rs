@@ -42,6 +42,8 @@ pub struct Request<'a> {
     /// From the session's pin or a hint.
     pub shard: Option<u32>,
     pub role: Option<Role>,
+    /// It has a SET_VAR hint.
+    pub sets_variable: bool,
 }
 
 impl Executor {

@@ -113,7 +113,8 @@ impl Session {
             )
             .into());
         }
-        let request = Request { statement, protocol, shard: hints.shard.or(pinned), role };
+        let request =
+            Request { statement, protocol, shard: hints.shard.or(pinned), role, sets_variable: hints.sets_variable };
         let mut outcome = match action {
             Action::Data(plan) if plan.access == Access::Write && pin.role == Some(Role::Replica) => {
                 Err(refusal::because("the session is pinned to replicas", "leave out @replica to write").into())

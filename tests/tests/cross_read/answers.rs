@@ -6,6 +6,11 @@ use rhumb_tests::differential::Case;
 use crate::{SCATTERS, SHOP};
 
 #[tokio::test]
+async fn values_survive_being_stored_on_the_way() {
+    SHOP.get().await.run_file("stored_values.sql").await.assert_all_same();
+}
+
+#[tokio::test]
 async fn picked_cases_get_the_answer_of_one_database() {
     SHOP.get().await.run_file("cross_read.sql").await.assert_all_same();
 }

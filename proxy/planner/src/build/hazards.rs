@@ -7,7 +7,7 @@ use super::Builder;
 use crate::analysis::{Block, ItemValue, Query, SourceKind};
 use crate::catalog::ColumnType;
 use crate::syntax::Call;
-use crate::text::{Edit, Kind, Piece, Span};
+use crate::text::{Edit, Piece, Span};
 use crate::{Flavor, refusal};
 
 /// Their results have more digits than their declared scale.
@@ -160,15 +160,12 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// MySQL declares YEAR() as the YEAR type, which holds only 1901 to 2155 and reads 20 as 2020.
+    /// MySQL declares YEAR() as the YEAR type, which holds only 1901 to 2155 and reads 20 as 2020. MariaDB gives
+    /// HOUR() two digits, and a TIME has up to 838 hours.
     pub(super) fn widening_edits(&self, span: Span) -> Vec<Edit> {
         let syntax = self.syntax;
-        let is_year = |&at: &usize| {
-            syntax.dialect.flavor == Flavor::MySql
-                && syntax.kind(at) == Some(Kind::Word)
-                && syntax.is(at, "YEAR")
-                && syntax.is(at + 1, "(")
-        };
+        let function = if syntax.dialect.flavor == Flavor::MySql { "YEAR" } else { "HOUR" };
+        let is_narrow = |&at: &usize| syntax.is(at, function) && syntax.is(at + 1, "(");
         let widen = |at: usize| {
             let (name, closer) = (Span::one(at), Span::one(syntax.next(at + 1) - 1));
             [
@@ -176,6 +173,6 @@ impl Builder<'_, '_> {
                 Edit { span: closer, with: ")) ".into() },
             ]
         };
-        span.range().filter(is_year).flat_map(widen).collect()
+        span.range().filter(is_narrow).flat_map(widen).collect()
     }
 }

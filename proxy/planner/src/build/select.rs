@@ -84,7 +84,8 @@ impl Builder<'_, '_> {
         };
         edits.push(Edit { span: limit, with: " LIMIT 0 ".into() });
         // One server groups in a temporary table too, and there makes YEAR() an integer.
-        if !clauses.group_by.is_empty() || block.is_some_and(|block| block.is_distinct) {
+        let is_grouped = !clauses.group_by.is_empty() || block.is_some_and(|block| block.is_distinct);
+        if is_grouped && syntax.dialect.flavor == crate::Flavor::MySql {
             edits.extend(self.widening.iter().cloned());
         }
         let probe = self.text(span, &edits);

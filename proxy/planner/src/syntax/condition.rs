@@ -5,7 +5,7 @@ use sqlparser::ast::{BinaryOperator, Expr, InTarget};
 use sqlparser::tokenizer::Token;
 
 use super::expression::Step;
-use super::parser::{Skeleton, number_of};
+use super::parser::{STACK_PER_OPERATOR, Skeleton, number_of};
 use super::{Expression, Syntax};
 use crate::text::Span;
 
@@ -110,7 +110,9 @@ impl Syntax<'_> {
                 _ => skeleton.operand(number),
             }
         }
-        skeleton.parse(|parser| parser.parse_expr(), |tree| Some(Reading(steps).condition(tree))).unwrap_or(UNKNOWN)
+        skeleton
+            .parse(STACK_PER_OPERATOR, |parser| parser.parse_expr(), |tree| Some(Reading(steps).condition(tree)))
+            .unwrap_or(UNKNOWN)
     }
 }
 

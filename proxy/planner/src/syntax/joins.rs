@@ -4,7 +4,7 @@ use rhumb_wire::SqlError;
 use sqlparser::ast::{Expr, JoinConstraint, JoinOperator, TableFactor, TableWithJoins};
 use sqlparser::tokenizer::Token;
 
-use super::parser::{Skeleton, number_of};
+use super::parser::{STACK_PER_JOIN, Skeleton, number_of};
 use super::{Syntax, TableName};
 use crate::refusal;
 use crate::text::Span;
@@ -71,6 +71,7 @@ impl Syntax<'_> {
         }
         let reading = Reading { factors: &factors, ons: &ons };
         let joins = skeleton.parse(
+            STACK_PER_JOIN,
             |parser| parser.parse_comma_separated(|parser| parser.parse_table_and_joins()),
             |trees| {
                 let mut members = trees.iter().map(|tree| reading.joins(tree));
@@ -92,6 +93,8 @@ struct Outline<'s, 'a> {
 impl Outline<'_, '_> {
     fn read(&mut self, span: Span) -> Result<(), SqlError> {
         let (syntax, mut at) = (self.syntax, span.start);
+        // The joins that still lack a condition, and those that will get none.
+        let (mut open, mut crossed, mut is_natural) = (Vec::new(), Vec::new(), false);
         while at < span.end {
             if self.skeleton.len() > MOST_JOIN_TOKENS {
                 return Err(refusal::because("the statement joins too many tables", "join at most 61"));
@@ -100,18 +103,25 @@ impl Outline<'_, '_> {
                 // MySQL treats these as JOIN, also where they have a condition.
                 match *word {
                     "INNER" | "CROSS" => {}
-                    "STRAIGHT_JOIN" => self.skeleton.keyword("JOIN"),
+                    "JOIN" | "STRAIGHT_JOIN" => {
+                        open.extend((!std::mem::take(&mut is_natural)).then_some(self.skeleton.len()));
+                        self.skeleton.keyword("JOIN");
+                    }
                     word => self.skeleton.keyword(word),
                 }
+                is_natural |= *word == "NATURAL";
                 at += 1;
             } else if syntax.is(at, ",") {
+                crossed.append(&mut open);
                 self.skeleton.symbol(Token::Comma);
                 at += 1;
             } else if syntax.is(at, "ON") {
                 let (_, end) = syntax.leading_expression(span.starting_at(at + 1))?;
+                open.pop();
                 self.on(JoinOn::Condition(Span::new(at + 1, end)));
                 at = end;
             } else if syntax.is(at, "USING") {
+                open.pop();
                 self.on(JoinOn::Using(syntax.group(at + 1)?));
                 at = syntax.next(at + 1);
             } else if let Some(inner) = syntax.inside(at).filter(|&inner| !syntax.is_query(inner)) {
@@ -127,6 +137,8 @@ impl Outline<'_, '_> {
                 }
             }
         }
+        // sqlparser would put what follows such a join inside it, and MySQL goes from left to right.
+        crossed.into_iter().chain(open).rev().for_each(|join| self.skeleton.insert_keyword(join, "CROSS"));
         syntax.expect_end(at, span)
     }
 

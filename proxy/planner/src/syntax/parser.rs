@@ -10,7 +10,9 @@ use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Word};
 use super::DEEPEST_NESTING;
 
 /// Its trees are as deep as a chain of operators is long, and are dropped recursively.
-const STACK_PER_TOKEN: usize = 512;
+pub(super) const STACK_PER_OPERATOR: usize = 512;
+/// It reads nested joins by a recursion that it does not guard.
+pub(super) const STACK_PER_JOIN: usize = 64 << 10;
 
 #[derive(Default)]
 pub(super) struct Skeleton(Vec<TokenWithSpan>);
@@ -28,6 +30,10 @@ impl Skeleton {
         self.symbol(Token::make_keyword(word));
     }
 
+    pub fn insert_keyword(&mut self, position: usize, word: &str) {
+        self.0.insert(position, TokenWithSpan::wrap(Token::make_keyword(word)));
+    }
+
     /// An operand; [`number_of`] finds `number` again in the tree.
     pub fn operand(&mut self, number: usize) {
         let word = Word { value: String::new(), quote_style: Some('`'), keyword: Keyword::NoKeyword };
@@ -38,10 +44,11 @@ impl Skeleton {
     /// `None` unless `parse` reads all of the tokens.
     pub fn parse<T, R>(
         self,
+        stack_per_token: usize,
         parse: impl FnOnce(&mut Parser) -> Result<T, ParserError>,
         convert: impl FnOnce(&T) -> Option<R>,
     ) -> Option<R> {
-        let stack = (64 << 10) + self.0.len() * STACK_PER_TOKEN;
+        let stack = (64 << 10) + self.0.len() * stack_per_token;
         stacker::maybe_grow(stack, stack * 2, || {
             let parser = Parser::new(&MySqlDialect {}).with_recursion_limit(4 * DEEPEST_NESTING);
             let mut parser = parser.with_tokens_with_locations(self.0);

@@ -14,6 +14,8 @@ pub enum Role {
 pub struct Hints {
     pub shard: Option<u32>,
     pub role: Option<Role>,
+    /// MySQL's own SET_VAR hint, which only a statement that is sent on whole keeps.
+    pub sets_variable: bool,
 }
 
 impl Hints {
@@ -36,6 +38,8 @@ impl Hints {
                 }
             }
         }
+        self.sets_variable |=
+            comment.starts_with(b"+") && comment.windows(7).any(|word| word.eq_ignore_ascii_case(b"SET_VAR"));
         let marks = comment.iter().take_while(|byte| b"!#* ".contains(byte)).count();
         // Ignoring one would run a statement that is meant for one shard on all of them.
         if matches!(comment[marks..].strip_prefix(b"mycat"), Some([b':' | b'#' | b'-', ..])) {

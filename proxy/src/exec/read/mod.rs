@@ -41,6 +41,13 @@ impl Executor {
         catalog: &Catalog,
         request: &Request<'_>,
     ) -> Result<(), Failure> {
+        if request.sets_variable {
+            return Err(rhumb_planner::refusal::because(
+                "a SET_VAR hint would be lost across shards",
+                "use SET before the statement",
+            )
+            .into());
+        }
         let (snapshot, session) = (self.snapshot.clone(), self.values.clone());
         let binding = Binding { statement: &request.statement, catalog, session: &session };
         let reading = Reading { plan, read, request, binding, snapshot: &snapshot };
