@@ -20,3 +20,4 @@ SELECT COALESCE(referrer_id, 7), SUM(DISTINCT referrer_id) FROM users GROUP BY C
 SELECT COUNT(*) FROM users u CROSS JOIN city a RIGHT JOIN city c ON c.code = u.city_code AND a.code = c.code
 SELECT COUNT(*) FROM users u JOIN city c JOIN orders o ON o.user_id = u.user_id
 SELECT /*+ SET_VAR(time_zone = '+05:00') */ created_at FROM users !! SET_VAR
+SELECT id, FIRST_VALUE(flags) OVER (PARTITION BY user_id ORDER BY id) + 0 FROM task_record ORDER BY id

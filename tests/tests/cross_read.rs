@@ -8,6 +8,8 @@ mod explain;
 mod failures;
 #[path = "cross_read/limits.rs"]
 mod limits;
+#[path = "cross_read/time_zones.rs"]
+mod time_zones;
 
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, ServerError};

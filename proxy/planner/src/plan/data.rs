@@ -151,7 +151,8 @@ impl DataPlan {
             Some(pin) => self.check_pin(pin, written).map(|()| Route::Shard(pin))?,
             None => match written.union(shards_for(&self.needs, statement)) {
                 Shards::One(shard) => Route::Shard(shard),
-                Shards::None if self.access != Access::Write => Route::Anywhere,
+                // Those who lock a broadcast row must meet at the same copy.
+                Shards::None if matches!(self.access, Access::Read | Access::PrimaryRead) => Route::Anywhere,
                 Shards::None => Route::Shard(0),
                 _ if self.shard_count() == 1 => Route::Shard(0),
                 _ => Route::Spread,

@@ -145,7 +145,8 @@ fn reconcile<'a>(protocol: Protocol, wanted: Column<'a>, got: Column<'a>) -> (Co
         || from.type_code == NULL
         || to.is_string() && (from.is_string() || from.type_code == JSON)
         || is_moment(to) && is_moment(from);
-    if to.type_code == BIT && is_integer(from.type_code) {
+    // Computed bits become a number in one server's temporary tables too.
+    if to.type_code == BIT && is_integer(from.type_code) && !wanted.original_name.is_empty() {
         return (wanted, Change::ToBits(from, protocol, wanted.length.div_ceil(8).clamp(1, 8) as usize));
     } else if !is_same_kind {
         // The server's own result is never relabelled as something that it is not.
