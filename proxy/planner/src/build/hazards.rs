@@ -38,7 +38,9 @@ impl Builder<'_, '_> {
     pub(super) fn is_fragile(&self, block: &Block, span: Span) -> bool {
         let (syntax, nodes) = (self.syntax, &self.analysis.graph.nodes);
         let mut uses = block.uses.iter().filter(|used| !used.span.is_empty() && span.covers(used.span));
-        let has_call = || block.calls.iter().any(|call| span.covers(call.span) && !call.is_aggregate(syntax));
+        let has_call = || {
+            block.calls.iter().any(|call| span.covers(call.span) && call.window.is_none() && !call.is_aggregate(syntax))
+        };
         // A column by itself, or as all that an aggregate takes, keeps its type.
         let is_bare = |name: Span| {
             name == syntax.unwrapped(span)
