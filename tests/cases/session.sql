@@ -42,3 +42,5 @@ SELECT CAST('1x' AS SIGNED) FROM users WHERE user_id = 70; SHOW WARNINGS; SHOW E
 -- Several statements in one packet
 SELECT name FROM users WHERE user_id = 7; SET @a = ';'; SELECT name, @a FROM users WHERE user_id = 70
 DELETE FROM users WHERE user_id = 7; SELECT * FROM nowhere; DELETE FROM users WHERE user_id = 70
+SET @kind = 1 ;; SELECT @kind FROM users WHERE user_id = 7 ;; SET @other = 2 ;; SELECT @kind FROM users WHERE user_id = 7
+SET @kind = 'one' ;; SELECT @kind FROM users WHERE user_id = 7

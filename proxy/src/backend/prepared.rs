@@ -8,8 +8,8 @@ use lru::LruCache;
 use rhumb_planner::Outgoing;
 use rhumb_wire::{Command, EofStyle, Parameter, PrepareOk, Protocol, Put, SqlError, column_type, put_execute};
 
-use super::Connection;
 use super::dial::Endpoint;
+use super::{Connection, Settings};
 use crate::failure::Failure;
 
 /// A server's memory for a statement grows with its text, so each this many bytes count as one more statement.
@@ -19,7 +19,7 @@ const MOST_A_CONNECTION: usize = 1024;
 #[derive(Debug)]
 struct Entry {
     id: u32,
-    /// The SQL mode and character set in force when a statement is prepared stay with it.
+    /// The SQL mode, character set and variable types in force when a statement is prepared stay with it.
     settings: u64,
     /// What each parameter has been bound to. MySQL adapts a statement to a double, and would then round the next
     /// client's integer.
@@ -49,7 +49,8 @@ impl PreparedCache {
     }
 
     #[inline]
-    fn id(&mut self, outgoing: &Outgoing, parameters: &[Parameter], settings: u64) -> Option<u32> {
+    fn id(&mut self, outgoing: &Outgoing, parameters: &[Parameter], settings: &Settings) -> Option<u32> {
+        let settings = settings.hash_for(&outgoing.sql);
         let entry = self.entries.get_mut(&outgoing.sql).filter(|entry| entry.settings == settings)?;
         for (known, &number) in entry.classes.iter_mut().zip(&outgoing.parameters) {
             if let Some(class) = class_of(parameters[usize::from(number)])
@@ -105,7 +106,7 @@ impl Connection {
     pub fn try_send(&mut self, outgoing: &Outgoing, protocol: Protocol, parameters: &[Parameter]) -> bool {
         if protocol == Protocol::Text {
             self.queue(&outgoing.sql);
-        } else if let Some(id) = self.prepared.id(outgoing, parameters, self.settings.system_hash()) {
+        } else if let Some(id) = self.prepared.id(outgoing, parameters, &self.settings) {
             let bound = outgoing.parameters.iter().map(|&number| parameters[usize::from(number)]);
             self.queue_command(Command::EXECUTE, |out| put_execute(id, bound, out));
         } else {
@@ -138,9 +139,9 @@ impl Connection {
     }
 
     async fn prepare_missing(&mut self, batch: &[&Outgoing], parameters: &[Parameter<'_>]) -> Result<(), Failure> {
-        let settings = self.settings.system_hash();
+        let settings = self.settings.clone();
         let missing: Vec<_> =
-            batch.iter().filter(|outgoing| self.prepared.id(outgoing, parameters, settings).is_none()).collect();
+            batch.iter().filter(|outgoing| self.prepared.id(outgoing, parameters, &settings).is_none()).collect();
         for outgoing in &missing {
             self.queue_command(Command::PREPARE, |out| out.extend_from_slice(&outgoing.sql));
         }
@@ -150,7 +151,11 @@ impl Connection {
                 Ok(Description { head, .. }) => {
                     let replaced = self.prepared.insert(
                         &outgoing.sql,
-                        Entry { id: head.statement, settings, classes: vec![None; outgoing.parameters.len()] },
+                        Entry {
+                            id: head.statement,
+                            settings: settings.hash_for(&outgoing.sql),
+                            classes: vec![None; outgoing.parameters.len()],
+                        },
                     );
                     replaced.into_iter().for_each(|id| self.close(id));
                 }

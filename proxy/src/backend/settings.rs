@@ -16,6 +16,8 @@ const UNSET: &str = "CAST(NULL AS BINARY)";
 pub struct Settings {
     /// Equal where a prepared statement can be shared.
     system_hash: u64,
+    /// The same for one that may name a user variable, whose type MySQL fixes when it prepares.
+    full_hash: u64,
     values: BTreeMap<Setting, String>,
 }
 
@@ -23,10 +25,16 @@ impl Settings {
     pub fn with(&self, changes: impl IntoIterator<Item = (Setting, String)>) -> Arc<Self> {
         let mut values = self.values.clone();
         values.extend(changes);
-        let mut hasher = DefaultHasher::new();
-        let shapes_statements = |(name, _): &(&Setting, _)| matches!(name, Setting::System(name) if name != CLOCK);
-        values.iter().filter(shapes_statements).for_each(|entry| entry.hash(&mut hasher));
-        Arc::new(Self { system_hash: hasher.finish(), values })
+        let hash = |with_users: bool| {
+            let shapes_statements = |(name, _): &(&Setting, _)| match name {
+                Setting::System(name) => name != CLOCK,
+                Setting::User(_) => with_users,
+            };
+            let mut hasher = DefaultHasher::new();
+            values.iter().filter(shapes_statements).for_each(|entry| entry.hash(&mut hasher));
+            hasher.finish()
+        };
+        Arc::new(Self { system_hash: hash(false), full_hash: hash(true), values })
     }
 
     pub fn with_system<const N: usize>(&self, changes: [(&str, &str); N]) -> Arc<Self> {
@@ -51,8 +59,10 @@ impl Settings {
         self.values.values().map(|value| value.len() + size_of::<(Setting, String)>()).sum()
     }
 
-    pub(super) fn system_hash(&self) -> u64 {
-        self.system_hash
+    /// Equal for settings under which a server prepares `sql` alike.
+    #[inline]
+    pub(super) fn hash_for(&self, sql: &[u8]) -> u64 {
+        if self.full_hash != self.system_hash && sql.contains(&b'@') { self.full_hash } else { self.system_hash }
     }
 
     /// The assignments that turn a connection with these settings into one with `wanted`.
