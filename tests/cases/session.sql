@@ -28,7 +28,7 @@ SET sql_mode = 'HIGH_NOT_PRECEDENCE' ;; SELECT user_id FROM users WHERE NOT user
 -- User variables keep their value and type
 SET @i = {7}, @d = 1.50, @f = 1e0 / 3, @u = 18446744073709551615, @s = {'it''s \\ 新'}, @b = x'00ff' ;; SELECT @i, @d, @f, @u, @s, @b FROM users WHERE user_id = 70
 SET @a = 1 ;; SET @A := @a + 1 ;; SELECT @`a` FROM users WHERE user_id = 70 ;; SET @a = NULL ;; SELECT @a IS NULL, @never IS NULL
-SET @a = 1 ;; SELECT @a FROM users WHERE user_id = {70} ;; SET @a = 'text' ;; SELECT @a FROM users WHERE user_id = {70}
+SET @a = 1 ;; SELECT @a FROM users WHERE user_id = {70} ;; SET @a = 'text' ;; SELECT @a AS later FROM users WHERE user_id = {70}
 SET @who = 70 ;; SELECT name FROM users WHERE user_id = @who
 SET @n = 'x' ;; UPDATE users SET name = @n WHERE user_id IN (7, 70)
 
