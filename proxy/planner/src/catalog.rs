@@ -129,6 +129,10 @@ impl Catalog {
         self.rules.table(table)
     }
 
+    pub fn is_named(&self, name: &str) -> bool {
+        self.fold(&self.name) == self.fold(name)
+    }
+
     pub fn fold(&self, name: &str) -> String {
         if self.folds_case { name.to_lowercase() } else { name.to_owned() }
     }

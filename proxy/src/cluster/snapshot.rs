@@ -121,6 +121,11 @@ impl Snapshot {
         self.databases.iter().map(|(catalog, _)| catalog.clone()).collect()
     }
 
+    #[inline]
+    pub fn group_of(&self, catalog: &Catalog, shard: u32) -> &Arc<Group> {
+        &self.groups[self.placement(catalog)[shard as usize]]
+    }
+
     /// The number of every shard's group. `catalog` must be one of this snapshot's.
     #[inline]
     pub fn placement(&self, catalog: &Catalog) -> &[usize] {

@@ -69,7 +69,7 @@ impl Client {
         names_schema: bool,
     ) -> Result<(), Malformed> {
         let mut column = Column::read(definition)?;
-        let mut name = Vec::new();
+        let name;
         if let Some(catalog) = catalog {
             if names_schema {
                 name = replace(column.name, catalog.rules.schema(0), &catalog.name, |_| true);
@@ -80,7 +80,6 @@ impl Client {
             }
         }
         self.socket.outbox.packet(|out| column.put(out));
-        drop(name);
         Ok(())
     }
 

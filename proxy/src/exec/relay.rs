@@ -45,7 +45,7 @@ impl Executor {
     ) -> Result<(), Failure> {
         let (snapshot, catalog, mut role) = (self.snapshot.clone(), plan.catalog.as_deref(), request.role);
         if let Some((shard, catalog)) = shard.zip(catalog).filter(|_| plan.is_lookup && !self.transaction.is_open()) {
-            let group = &snapshot.groups[snapshot.placement(catalog)[shard as usize]];
+            let group = snapshot.group_of(catalog, shard);
             let backend = self.replica(group, &[shard], plan.access, role).unwrap_or(&group.primary);
             if self.look_up(plan, catalog, request, shard, backend).await? {
                 return Ok(());
@@ -54,7 +54,7 @@ impl Executor {
         loop {
             let (group, shard, mut lease) = match shard.zip(catalog) {
                 Some((shard, catalog)) => {
-                    let group = &snapshot.groups[snapshot.placement(catalog)[shard as usize]];
+                    let group = snapshot.group_of(catalog, shard);
                     (group, shard, self.lease(group, self.replica(group, &[shard], plan.access, role)).await?)
                 }
                 None => Box::pin(self.lease_anywhere(&snapshot, catalog, plan.access, role)).await?,

@@ -33,7 +33,7 @@ impl Selection {
         let (name, shard) = rest.split_once(':').map_or((rest, None), |(name, shard)| (name, Some(shard)));
         let mut selection = Self { pin: Hints { role, ..Hints::default() }, ..Self::default() };
         if !text.is_empty() {
-            let found = account.databases.iter().find(|catalog| catalog.fold(&catalog.name) == catalog.fold(name));
+            let found = account.databases.iter().find(|catalog| catalog.is_named(name));
             let catalog = found.ok_or_else(|| refusal::database_denied(name))?;
             let (count, number) = (catalog.rules.shards(), |shard: &str| shard.parse().ok());
             let checked = |shard| {

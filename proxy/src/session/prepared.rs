@@ -129,7 +129,7 @@ impl Session {
             (self.executor.snapshot.clone(), plan.catalog.as_deref(), &mut self.executor);
         let (group, shard, mut lease) = match catalog.filter(|_| plan.needs_first_shard()) {
             Some(catalog) => {
-                let group = &snapshot.groups[snapshot.placement(catalog)[0]];
+                let group = snapshot.group_of(catalog, 0);
                 (group, 0, executor.lease_primary(group).await?)
             }
             None => executor.lease_anywhere(&snapshot, catalog, rhumb_planner::Access::PrimaryRead, None).await?,

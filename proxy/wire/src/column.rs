@@ -55,8 +55,6 @@ pub mod column_flag {
 
     pub const UNSIGNED: u16 = ColumnFlags::UNSIGNED_FLAG.bits();
     pub const ZEROFILL: u16 = ColumnFlags::ZEROFILL_FLAG.bits();
-    pub const ENUM: u16 = ColumnFlags::ENUM_FLAG.bits();
-    pub const SET: u16 = ColumnFlags::SET_FLAG.bits();
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]

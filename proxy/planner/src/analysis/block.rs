@@ -221,7 +221,7 @@ impl Analysis<'_, '_> {
     ) -> Vec<Vec<NodeId>> {
         let windows = block.calls.iter().filter_map(|call| call.window);
         let mut partitions: Vec<_> = windows.map(|window| self.window_columns(window, clauses.windows)).collect();
-        if !block.group_by.is_empty() || block.calls.iter().any(|call| call.is_aggregate(self.syntax)) {
+        if block.is_grouped(self.syntax) {
             partitions.push(if clauses.has_rollup { Vec::new() } else { grouped });
         }
         if block.is_distinct {

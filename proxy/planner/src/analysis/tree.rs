@@ -120,6 +120,13 @@ pub(crate) struct Block {
     pub lists: Vec<(NodeId, KeyList)>,
 }
 
+impl Block {
+    /// By GROUP BY, or by an aggregate without one.
+    pub fn is_grouped(&self, statement: &crate::Statement) -> bool {
+        !self.group_by.is_empty() || self.calls.iter().any(|call| call.is_aggregate(statement))
+    }
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Item {
     /// With its alias.

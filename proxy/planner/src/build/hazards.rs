@@ -74,9 +74,8 @@ impl Builder<'_, '_> {
         let inherits_order = syntax.dialect.flavor == Flavor::MySql
             && block.sources.len() == 1
             && block.order_by.is_empty()
-            && block.group_by.is_empty()
             && !block.is_distinct
-            && !block.calls.iter().any(|call| call.is_aggregate(syntax));
+            && !block.is_grouped(syntax);
         block.row_sources.clone().filter_map(|source| self.analysis.sources[source].query()).any(|query| {
             inherits_order && !query.clauses.order_by.is_empty()
                 || self.is_volatile(query.span)

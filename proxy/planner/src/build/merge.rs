@@ -79,7 +79,7 @@ impl Builder<'_, '_> {
             arm
         });
         let count = |lists: &[Edit]| {
-            let rows = Span::new(clauses.from.start, clauses.from.end.max(clauses.filter.end));
+            let rows = clauses.rows();
             Template::from("SELECT COUNT(*) FROM ").append(&self.edited(rows, &[lists, &inlining].concat())).clone()
         };
         let counts = self.effects.counts_found_rows.then(|| self.scatter(root, Some(block), count));

@@ -83,7 +83,7 @@ impl<'a> Context<'a> {
                 "use SHOW TABLES, SHOW COLUMNS or SHOW KEYS",
             ));
         }
-        let found = self.databases.iter().find(|catalog| catalog.fold(&catalog.name) == catalog.fold(name));
+        let found = self.databases.iter().find(|catalog| catalog.is_named(name));
         found.ok_or_else(|| refusal::database_denied(name))
     }
 

@@ -76,6 +76,14 @@ impl Builder<'_, '_> {
         if let (None, Err(refusal)) = (&merge, &gather) {
             return Err(refusal.clone());
         }
+        let probe = self.probe(query, block);
+        let has_star = query.span.range().any(|at| syntax.is(at + 1, "*") && (syntax.is_any(at + 2, &["FROM", ","])));
+        Ok(Spread::Read(Box::new(CrossRead { probe, merge, gather, has_star, checked_at: 0.into() })))
+    }
+
+    /// The query with LIMIT 0, for a shard to describe.
+    fn probe(&self, query: &Query, block: Option<&Block>) -> Template {
+        let (syntax, clauses) = (self.syntax, &query.clauses);
         let limit = clauses.limit.map_or(Span::new(clauses.lock.start, clauses.lock.start), |limit| limit.span);
         // A common table expression that nothing uses may name a table that only shard 0 has.
         let (span, mut edits) = match self.analysis.sources.iter().all(|source| source.is_read) {
@@ -88,9 +96,7 @@ impl Builder<'_, '_> {
         if is_grouped && syntax.dialect.flavor == crate::Flavor::MySql {
             edits.extend(self.widening.iter().cloned());
         }
-        let probe = self.text(span, &edits);
-        let has_star = query.span.range().any(|at| syntax.is(at + 1, "*") && (syntax.is_any(at + 2, &["FROM", ","])));
-        Ok(Spread::Read(Box::new(CrossRead { probe, merge, gather, has_star, checked_at: 0.into() })))
+        self.text(span, &edits)
     }
 
     /// `span` under `edits`, and under those that every statement needs.

@@ -36,6 +36,13 @@ pub(crate) struct Clauses {
     pub lock: Span,
 }
 
+impl Clauses {
+    /// From the first table to the end of WHERE.
+    pub fn rows(&self) -> Span {
+        Span::new(self.from.start, self.from.end.max(self.filter.end))
+    }
+}
+
 /// The positions of its literals or placeholders.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limit {

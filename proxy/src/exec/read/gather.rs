@@ -49,7 +49,7 @@ impl Executor {
             .into());
         }
         let shard = if plan.needs_first_shard() { 0 } else { plan.shards(binding.statement)[0] };
-        let group = &snapshot.groups[snapshot.placement(binding.catalog)[shard as usize]];
+        let group = snapshot.group_of(binding.catalog, shard);
         let mut lease = group.lease(self.replica(group, &[shard], plan.access, request.role), Purpose::Scratch).await?;
         let session = self.settings.clone();
         let loaded = self.load(reading, gather, shard, &mut lease).await;

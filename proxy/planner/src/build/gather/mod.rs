@@ -114,8 +114,7 @@ impl Gathering<'_, '_, '_> {
         }
         let mut edits = builder.nested_edits(query, &mut |nested| self.lift(nested));
         if let Body::Block(block) = &query.body {
-            self.groups_loosely |=
-                !block.group_by.is_empty() || block.calls.iter().any(|call| call.is_aggregate(builder.syntax));
+            self.groups_loosely |= block.is_grouped(builder.syntax);
             edits.extend(self.name_edits(block));
             for &number in &block.sources {
                 if let source @ Source { kind: SourceKind::Table(_), alias: Some(alias), .. } =

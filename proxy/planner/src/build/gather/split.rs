@@ -27,7 +27,7 @@ impl Gathering<'_, '_, '_> {
         {
             return None;
         }
-        let rows = Span::new(clauses.from.start, clauses.from.end.max(clauses.filter.end));
+        let rows = clauses.rows();
         let table = format!("_rhumb_part{}", self.splits.len());
         let mut shipment = Shipment::new(builder, block, &table);
         let is_reduced = shipment.reduce(query);
@@ -42,7 +42,7 @@ impl Gathering<'_, '_, '_> {
             );
             self.renamed.insert(node, name);
         }
-        let is_grouped = !block.group_by.is_empty() || block.calls.iter().any(|call| call.is_aggregate(builder.syntax));
+        let is_grouped = block.is_grouped(builder.syntax);
         let is_key = |node: &NodeId| block.group_by.iter().any(|key| key.column == Some(*node));
         self.groups_loosely |=
             is_grouped && !(is_reduced && left.iter().all(is_key)) || is_reduced && shipment.carries_columns();
