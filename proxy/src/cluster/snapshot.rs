@@ -12,7 +12,7 @@ use rhumb_rules::{Layout, Rules, User};
 
 use super::plans::PlanCache;
 use super::{Group, Profile, catalog};
-use crate::control::{self, record};
+use crate::control::{self, own_tables, record};
 
 /// For each step of reading one server, so that a hung one holds up nothing for long.
 const DEADLINE: Duration = Duration::from_secs(5);
@@ -159,5 +159,23 @@ async fn reach(groups: &[Arc<Group>], is_strict: bool) -> miette::Result<Vec<Rea
             Err(_) => None,
         });
     }
+    let primaries = groups.iter().zip(&mut reached).filter_map(|(group, reached)| Some((group, reached.as_mut()?)));
+    join_all(primaries.map(|(group, (conn, _))| add_own_tables(group, conn, is_strict))).await;
     Ok(reached)
+}
+
+/// Lets a cluster that an older release applied work without a new apply. Every refresh tries again, in silence.
+async fn add_own_tables(group: &Group, conn: &mut Conn, warns: bool) {
+    let adding = async {
+        let names = own_tables::to_add(conn).await?;
+        if names.is_empty() { Ok(()) } else { own_tables::add(group.primary.url(), &names).await }
+    };
+    let fault = match tokio::time::timeout(DEADLINE, adding).await {
+        Ok(Ok(())) => return,
+        Ok(Err(error)) => error.to_string(),
+        Err(elapsed) => elapsed.to_string(),
+    };
+    if warns {
+        tracing::warn!("cannot create Rhumb's own tables on group {}: {fault}; run rhumb apply", group.name);
+    }
 }

@@ -7,7 +7,7 @@ use rhumb_rules::Rules;
 
 use super::primaries::Primaries;
 use super::record::{self, Record};
-use super::{ControlError, Finding, Findings, GroupPlan, Plan};
+use super::{ControlError, Finding, Findings, GroupPlan, Plan, own_tables};
 
 const NOT_READY: &str = "not every group is ready; nothing was changed";
 const INTERRUPTED: &str = "the layout is applied only in part; running apply again finishes it";
@@ -86,6 +86,7 @@ async fn create_schemas(conn: &mut Conn, steps: &GroupPlan) -> Result<(), Contro
         create_schema(conn, schema).await?;
     }
     record::create_table(conn).await?;
+    own_tables::create(conn, &steps.create_own_tables).await?;
     for schema in &steps.create_schemas {
         create_schema(conn, schema).await?;
     }

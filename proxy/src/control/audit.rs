@@ -58,6 +58,12 @@ fn unapplied(layout: &Layout, survey: &Survey) -> Vec<Finding> {
                 if !state.has_schema(SCRATCH_SCHEMA) {
                     findings.push(Finding::new(format!("{server} lacks the schema {SCRATCH_SCHEMA}"), RUN_APPLY));
                 }
+                if !state.missing_own_tables.is_empty() {
+                    findings.push(Finding::new(
+                        format!("{server} lacks tables in {}: {}", record::SCHEMA, state.missing_own_tables.join(", ")),
+                        "Run `rhumb apply`, or start `rhumb serve`, which also creates them.",
+                    ));
+                }
                 for (name, database) in &layout.databases {
                     let placed = database.placement().remove(group.as_str()).unwrap_or_default();
                     let missing = state.missing_shards(database, &placed);

@@ -9,6 +9,7 @@ mod connect;
 mod edits;
 mod error;
 mod guard;
+pub(crate) mod own_tables;
 mod plan;
 mod primaries;
 pub mod record;

@@ -26,6 +26,8 @@ pub struct GroupPlan {
     pub server: String,
     /// Rhumb's own schemas that are missing.
     pub create_own_schemas: Vec<&'static str>,
+    /// Rhumb's own tables that are missing.
+    pub create_own_tables: Vec<&'static str>,
     /// Shards' schemas that are missing.
     pub create_schemas: Vec<String>,
     /// Schemas that exist and become shards as they are.
@@ -79,6 +81,7 @@ impl GroupPlan {
             group: group.to_owned(),
             server,
             create_own_schemas: [record::SCHEMA, SCRATCH_SCHEMA].into_iter().filter(|s| !state.has_schema(s)).collect(),
+            create_own_tables: state.missing_own_tables.clone(),
             create_schemas,
             adopt_schemas,
             write_record: state.record.as_ref().is_none_or(|record| record.version != version),
@@ -86,7 +89,10 @@ impl GroupPlan {
     }
 
     fn has_work(&self) -> bool {
-        self.write_record || !self.create_schemas.is_empty() || !self.create_own_schemas.is_empty()
+        self.write_record
+            || !self.create_schemas.is_empty()
+            || !self.create_own_schemas.is_empty()
+            || !self.create_own_tables.is_empty()
     }
 }
 
@@ -109,6 +115,9 @@ impl fmt::Display for Plan {
             }
             if !group.create_own_schemas.is_empty() {
                 writeln!(formatter, "  create Rhumb's own {}", group.create_own_schemas.join(" and "))?;
+            }
+            if !group.create_own_tables.is_empty() {
+                writeln!(formatter, "  create in {}: {}", record::SCHEMA, group.create_own_tables.join(", "))?;
             }
             if group.write_record {
                 writeln!(formatter, "  record layout version {}", self.version)?;

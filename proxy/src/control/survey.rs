@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use mysql_async::Conn;
 use rhumb_rules::{Database, Layout, ShardList, is_reserved_table};
 
-use super::ControlError;
 use super::connect::{is_read_only, is_true, select};
 use super::record::{self, Record};
+use super::{ControlError, own_tables};
 
 /// What one group's primary holds.
 #[derive(Debug)]
@@ -16,6 +16,7 @@ pub struct GroupState {
     pub label: String,
     pub read_only: bool,
     pub record: Option<Record>,
+    pub missing_own_tables: Vec<&'static str>,
     ignores_case: bool,
     /// The users' tables in every schema that the account can see. Views hold no rows and are left out.
     schemas: BTreeMap<String, BTreeSet<String>>,
@@ -27,6 +28,7 @@ impl GroupState {
             label,
             read_only: is_read_only(conn).await?,
             record: record::read(conn).await?,
+            missing_own_tables: own_tables::missing(conn).await?,
             ignores_case: is_true(conn, "SELECT @@lower_case_table_names").await?,
             schemas: BTreeMap::new(),
         };

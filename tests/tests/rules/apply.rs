@@ -28,6 +28,20 @@ async fn creates_schemas_and_records_once() {
 }
 
 #[tokio::test]
+async fn adds_own_tables_without_a_new_version() {
+    let servers = Servers::in_use().await;
+    servers.execute("b", "DROP TABLE _rhumb.decisions, _rhumb.waits").await;
+    let checked = servers.rhumb("check", &servers.rules, &["--connect"]).await.failed();
+    assert_mentions(&checked, &["group b", "lacks tables in _rhumb: decisions, waits"]);
+    let plan = json(&servers.rhumb("plan", &servers.rules, &["--json"]).await.succeeded());
+    assert_eq!(plan["groups"][0]["create_own_tables"], json!(["decisions", "waits"]));
+
+    assert_mentions(&servers.apply(&servers.rules).await.succeeded(), &["create in _rhumb: decisions, waits"]);
+    assert_mentions(&servers.apply(&servers.rules).await.succeeded(), &["Nothing to do"]);
+    assert_eq!(servers.versions().await, [1, 1]);
+}
+
+#[tokio::test]
 async fn adopts_schemas_with_their_rows() {
     let servers = Servers::blank().await;
     servers.create_table("users", 0..4).await;
