@@ -13,6 +13,8 @@ use tokio::task::JoinSet;
 use crate::cluster::Cluster;
 use crate::metrics::Metrics;
 use crate::session::{self, Shared};
+use crate::transaction::deadlock;
+use crate::transaction::recovery::Recovery;
 
 const BACKLOG: u32 = 4096;
 
@@ -27,8 +29,11 @@ impl Server {
         let cluster = Arc::new(Cluster::open(rules).await?);
         let proxy = cluster.snapshot().rules.proxy.clone();
         let (admin, clients) = (listen(proxy.admin, "admin")?, listen(proxy.listen, "listen")?);
-        let (shared, mut tasks) =
-            (Arc::new(Shared { cluster: cluster.clone(), metrics: Metrics::default() }), JoinSet::new());
+        let shared =
+            Arc::new(Shared { cluster: cluster.clone(), metrics: Metrics::default(), watchlist: Arc::default() });
+        let mut tasks = JoinSet::new();
+        tasks.spawn(Recovery::start(cluster.clone()).await.run());
+        tasks.spawn(deadlock::watch(cluster.clone(), shared.watchlist.clone()));
         tasks.spawn(cluster.follow(hangups));
         tasks.spawn(crate::admin::serve(admin, shared.clone()));
         tasks.spawn(accept(clients, shared));

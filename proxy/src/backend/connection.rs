@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use rhumb_wire::{
     Cells, Column, Command, Done, EofStyle, Inbox, MAX_FRAME, Outbox, Part, Protocol, ReplyReader, StatusFlags,
@@ -30,6 +30,8 @@ pub struct Connection {
     pub(super) settings: Arc<Settings>,
     /// Replies that have not ended yet.
     pub(super) owed: usize,
+    /// Replies before those, which nobody waits for.
+    preludes: usize,
     pub(super) has_failed: bool,
     reader: ReplyReader,
     autocommit: bool,
@@ -46,7 +48,12 @@ pub struct Table {
 impl Table {
     /// A cell of the first row.
     pub fn text(&self, column: usize) -> Option<&str> {
-        str::from_utf8(self.rows.first()?.get(column)?.as_ref()?).ok()
+        self.texts().next()?(column)
+    }
+
+    /// Each row as a function from a column's number to its cell.
+    pub fn texts<'t>(&'t self) -> impl Iterator<Item = impl Fn(usize) -> Option<&'t str>> {
+        self.rows.iter().map(|row| |column: usize| str::from_utf8(row.get(column)?.as_ref()?).ok())
     }
 
     pub fn column(&self, column: usize) -> Option<Column<'_>> {
@@ -64,6 +71,7 @@ impl Connection {
             id,
             settings: Arc::default(),
             owed: 0,
+            preludes: 0,
             has_failed: false,
             reader: ReplyReader::new(style),
             autocommit: true,
@@ -79,6 +87,16 @@ impl Connection {
     #[inline]
     pub fn is_idle(&self) -> bool {
         self.owed == 0 && !self.has_failed
+    }
+
+    /// Whether it is idle, and its server has not hung up on it, as one does that restarts or times it out.
+    #[inline]
+    pub fn is_open(&self) -> bool {
+        self.is_idle() && self.socket.is_quiet()
+    }
+
+    pub fn id(&self) -> u32 {
+        self.id
     }
 
     /// As of the last reply that was not an error.
@@ -116,14 +134,43 @@ impl Connection {
 
     /// Turning autocommit on commits, so it must not be asked for within a transaction.
     pub async fn configure(&mut self, settings: &Arc<Settings>, autocommit: bool) -> Result<(), Failure> {
-        let mut assignments = self.settings.assignments_for(settings);
-        if autocommit != self.autocommit {
-            assignments.push(format!("autocommit = {}", u8::from(autocommit)));
-        }
+        let assignments = self.settings.assignments_for(settings);
         if !assignments.is_empty() {
             self.run(format!("SET {}", assignments.join(", "))).await.inspect_err(|_| self.has_failed = true)?;
         }
-        (self.settings, self.autocommit) = (settings.clone(), autocommit);
+        self.settings = settings.clone();
+        self.set_autocommit(autocommit);
+        Ok(())
+    }
+
+    pub fn set_autocommit(&mut self, autocommit: bool) {
+        if std::mem::replace(&mut self.autocommit, autocommit) != autocommit {
+            self.queue_prelude(if autocommit { "SET autocommit = 1" } else { "SET autocommit = 0" });
+        }
+    }
+
+    /// Queues a statement that only fails with its connection, to go out with the next command. No reply may be owed.
+    pub fn queue_prelude(&mut self, sql: &str) {
+        self.socket.outbox.command(Command::QUERY, |out| out.extend_from_slice(sql.as_bytes()));
+        self.preludes += 1;
+    }
+
+    /// Queues the prelude that starts a transaction.
+    pub fn begin(&mut self, sql: &str) {
+        self.queue_prelude(sql);
+        self.in_transaction = true;
+    }
+
+    fn skip_preludes(&mut self) -> Result<(), Failure> {
+        while self.preludes > 0
+            && let Some((payload, _)) = self.inbox.take_packet()
+        {
+            match self.reader.read(payload).inspect_err(|_| self.has_failed = true)? {
+                Part::Ok(_) | Part::End(_) => self.preludes -= 1,
+                Part::Error(error) => return Err(self.lost(error).noting("what the statement did is unknown")),
+                _ => {}
+            }
+        }
         Ok(())
     }
 
@@ -151,7 +198,8 @@ impl Connection {
 
     #[inline]
     pub fn poll_receive(&mut self, context: &mut Context) -> Poll<Result<(), Failure>> {
-        self.socket.poll_exchange(context, &mut self.inbox).map_err(|cause| self.lost(cause))
+        ready!(self.socket.poll_exchange(context, &mut self.inbox)).map_err(|cause| self.lost(cause))?;
+        Poll::Ready(if self.preludes == 0 { Ok(()) } else { self.skip_preludes() })
     }
 
     #[inline]
@@ -289,6 +337,16 @@ impl Connection {
                 }
                 Part::Header(_) | Part::Separator => {}
             }
+        }
+    }
+}
+
+/// Says goodbye, as a server counts and logs the connections that end without.
+impl Drop for Connection {
+    fn drop(&mut self) {
+        if self.is_idle() && self.preludes == 0 {
+            self.socket.outbox.command(Command::QUIT, |_| {});
+            self.start();
         }
     }
 }

@@ -6,6 +6,7 @@ mod dial;
 mod pool;
 mod prepared;
 mod settings;
+mod threads;
 
 pub use connection::{Connection, Table};
 pub use dial::Identity;

@@ -3,10 +3,9 @@
 use std::convert::Infallible;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bb8::{ManageConnection, Pool, PooledConnection, QueueStrategy};
-use mysql_async::prelude::Queryable;
 use rhumb_rules::ServerUrl;
 use rhumb_wire::SqlError;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -17,6 +16,8 @@ use super::{Connection, Identity};
 use crate::failure::Failure;
 
 const IDLE_TIME: Duration = Duration::from_secs(300);
+const HOLD_POLL: Duration = Duration::from_millis(10);
+const KILL_DEADLINE: Duration = Duration::from_secs(3);
 const SCRATCH_CONNECTIONS: u32 = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,6 +57,7 @@ pub struct Backend {
     /// bb8 lets a newcomer overtake those who wait; a semaphore does not.
     turns: Arc<Semaphore>,
     scratch_turns: Arc<Semaphore>,
+    holds: Arc<()>,
     size: u32,
     patience: Duration,
 }
@@ -72,6 +74,7 @@ impl Backend {
             pools: [size, size, SCRATCH_CONNECTIONS].map(pool),
             turns: Arc::new(Semaphore::new(size as usize)),
             scratch_turns: Arc::new(Semaphore::new(SCRATCH_CONNECTIONS as usize)),
+            holds: Arc::default(),
             size,
             patience,
         }
@@ -82,10 +85,7 @@ impl Backend {
     }
 
     pub async fn identity(&self) -> Result<Identity, Failure> {
-        let (mut connection, identity) = self.endpoint.dial(false).await?;
-        connection.socket.outbox.command(rhumb_wire::Command::QUIT, |_| {});
-        connection.start();
-        Ok(identity)
+        Ok(self.endpoint.dial(false).await?.1)
     }
 
     #[inline]
@@ -99,15 +99,46 @@ impl Backend {
             Err(_) => Box::pin(self.await_turn(turns)).await?,
         };
         let mut slot = pool.get_owned().await.map_err(|_| self.busy())?;
-        // A server that restarted, or timed the connection out, has hung up on it meanwhile.
-        let connection = match slot.take().filter(|connection| connection.socket.is_quiet()) {
+        let connection = match slot.take().filter(|connection| connection.is_open()) {
             Some(connection) => connection,
             None => {
                 Box::new(Box::pin(self.endpoint.dial(purpose == Purpose::Statements { found_rows: true })).await?.0)
             }
         };
         *slot = Some(connection);
+        if self.is_held() {
+            Box::pin(self.await_release()).await?;
+        }
         Ok(Lease { slot, _turn: turn })
+    }
+
+    /// A connection outside the pools, for Rhumb's own tables. It takes no gap locks, and waits for no lock for long.
+    pub async fn connect_apart(&self) -> Result<Connection, Failure> {
+        let (mut connection, _) = self.endpoint.dial(false).await?;
+        connection.run("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED").await?;
+        let limits = "innodb_lock_wait_timeout = 1, lock_wait_timeout = 1, sql_select_limit = 18446744073709551615";
+        connection.run(format!("SET {limits}")).await.map(|_| connection)
+    }
+
+    /// Makes new leases wait until the result is dropped.
+    pub fn hold(&self) -> impl Send + use<> {
+        self.holds.clone()
+    }
+
+    #[inline]
+    pub fn is_held(&self) -> bool {
+        Arc::strong_count(&self.holds) > 1
+    }
+
+    async fn await_release(&self) -> Result<(), Failure> {
+        let deadline = Instant::now() + self.patience;
+        while self.is_held() {
+            if Instant::now() > deadline {
+                return Err(Failure::server(format_args!("{} has yet to finish a commit; try again", self.endpoint)));
+            }
+            tokio::time::sleep(HOLD_POLL).await;
+        }
+        Ok(())
     }
 
     async fn await_turn(&self, turns: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, Failure> {
@@ -165,9 +196,7 @@ impl Drop for Lease {
 async fn stop(connection: Box<Connection>) {
     let (endpoint, id) = (connection.endpoint.clone(), connection.id);
     drop(connection);
-    if let Ok(mut control) = crate::control::connect(&endpoint.url).await {
-        // It has often ended by itself already.
-        let _ = control.query_drop(format!("KILL {id}")).await;
-        let _ = control.disconnect().await;
+    if let Ok((mut other, _)) = endpoint.dial(false).await {
+        let _ = tokio::time::timeout(KILL_DEADLINE, other.kill(id)).await;
     }
 }

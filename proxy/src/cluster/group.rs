@@ -64,10 +64,14 @@ impl Group {
         }
     }
 
+    pub fn note_write_anywhere(&self) {
+        (0..MAX_SHARDS).for_each(|shard| self.note_write(shard));
+    }
+
     /// A replica that has every write to `shards` that this proxy has acknowledged.
     #[inline]
     pub fn fresh_replica(&self, shards: &[u32]) -> Option<&Backend> {
-        if self.replicas.is_empty() {
+        if self.replicas.is_empty() || self.primary.is_held() {
             return None;
         }
         let needed = shards.iter().map(|&shard| self.last_writes[shard as usize].load(Ordering::Acquire)).max();

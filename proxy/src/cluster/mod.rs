@@ -1,6 +1,7 @@
 //! The rules, catalogs and servers in force, and how they are kept current.
 
 mod catalog;
+mod errands;
 mod group;
 mod gtid;
 mod plans;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+pub use errands::Errands;
 pub use group::Group;
 use miette::miette;
 use parking_lot::Mutex;

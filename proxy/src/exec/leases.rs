@@ -65,13 +65,21 @@ impl Executor {
             lease.configure(&self.settings, autocommit).await?;
         }
         if is_new {
-            self.transaction.enlist(group, &mut lease).await?;
+            self.transaction.enlist(group, &mut lease)?;
         }
         Ok(lease)
     }
 
     pub async fn lease_primary(&mut self, group: &Arc<Group>) -> Result<Lease, Failure> {
         self.lease(group, None).await
+    }
+
+    /// Has the transaction start on `group` now, and not with its first statement there.
+    pub async fn start_on(&mut self, group: &Arc<Group>) -> Result<(), Failure> {
+        let mut lease = self.lease_primary(group).await?;
+        let outcome = lease.ping().await;
+        self.transaction.take_back(group, lease);
+        outcome.map(drop)
     }
 
     /// For what any shard can answer: on a group that the transaction holds, or else on one that is up.

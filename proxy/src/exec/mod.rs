@@ -52,9 +52,10 @@ impl Executor {
         snapshot: Arc<Snapshot>,
         settings: Arc<Settings>,
         values: SessionValues,
+        transaction: Transaction,
         found_rows: bool,
     ) -> Self {
-        let (transaction, warnings, outgoing) = Default::default();
+        let (warnings, outgoing) = Default::default();
         Self { client, snapshot, settings, transaction, values, warnings, found_rows, max_shards: None, outgoing }
     }
 
@@ -150,6 +151,8 @@ impl Executor {
 
     /// Answers a failed statement.
     pub async fn fail(&mut self, error: &SqlError) {
+        let deadlock = self.transaction.check_not_victim().err();
+        let error = deadlock.as_ref().unwrap_or(error);
         self.transaction.recover(error).await;
         self.warnings =
             vec![[b"Error".to_vec(), error.code.to_string().into_bytes(), error.message.clone()].map(Some).into()];

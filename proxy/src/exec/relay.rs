@@ -62,7 +62,7 @@ impl Executor {
             self.render(plan, request, catalog.map_or("", |catalog| catalog.rules.schema(shard)));
             let mut has_begun = false;
             let outcome = self.exchange(&mut lease, plan, request, &mut has_begun).await;
-            if plan.access == Access::Write {
+            if plan.access == Access::Write && !matches!(outcome, Err(Failure::Sql(_))) {
                 self.transaction.note_write(group, shard);
             }
             self.transaction.take_back(group, lease);

@@ -36,6 +36,7 @@ impl Executor {
             }
             Err(failure) => Err(failure),
         };
+        let outcome = self.transaction.check_not_victim().map_err(Failure::from).and(outcome);
         match &outcome {
             Ok(_) if is_alone => self.transaction.commit().await?,
             Err(_) if is_alone => self.transaction.roll_back().await,

@@ -13,6 +13,7 @@ use crate::cluster::{Account, Snapshot};
 use crate::exec::{Client, Executor};
 use crate::failure::Failure;
 use crate::socket::Socket;
+use crate::transaction::Transaction;
 
 const DEADLINE: Duration = Duration::from_secs(10);
 const LARGEST_PACKET: usize = 128 << 10;
@@ -74,7 +75,8 @@ pub(super) async fn admit(
     };
     let (client, found_rows) =
         (Client::new(socket, capabilities.into()), capabilities.contains(Capabilities::CLIENT_FOUND_ROWS));
-    let mut executor = Executor::new(client, snapshot, initial.0.clone(), values, found_rows);
+    let transaction = Transaction::new(shared.watchlist.clone());
+    let mut executor = Executor::new(client, snapshot, initial.0.clone(), values, transaction, found_rows);
     executor.max_shards = account.user.max_shards;
     let multi_statements = capabilities.contains(Capabilities::CLIENT_MULTI_STATEMENTS);
     let mut session =

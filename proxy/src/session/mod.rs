@@ -23,6 +23,7 @@ use crate::cluster::{Account, Cluster};
 use crate::exec::Executor;
 use crate::failure::Failure;
 use crate::metrics::Metrics;
+use crate::transaction::deadlock::Watchlist;
 
 const INBOX_SIZE: usize = 1 << 10;
 const RESTING_INBOX: usize = 4 << 10;
@@ -31,6 +32,7 @@ const RESTING_INBOX: usize = 4 << 10;
 pub struct Shared {
     pub cluster: Arc<Cluster>,
     pub metrics: Metrics,
+    pub watchlist: Arc<Watchlist>,
 }
 
 struct Session {

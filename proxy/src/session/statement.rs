@@ -206,12 +206,9 @@ impl Session {
         for (_, group) in
             snapshot.groups.iter().enumerate().filter(|(number, _)| only.is_none_or(|only| only == *number))
         {
-            match self.executor.lease_primary(group).await {
-                Ok(lease) => self.executor.transaction.take_back(group, lease),
-                Err(failure) => {
-                    self.executor.transaction.roll_back().await;
-                    return Err(failure);
-                }
+            if let Err(failure) = self.executor.start_on(group).await {
+                self.executor.transaction.roll_back().await;
+                return Err(failure);
             }
         }
         Ok(())

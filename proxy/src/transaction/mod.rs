@@ -1,10 +1,24 @@
 //! A client's transaction: one connection to the primary of each group that it has touched.
+//!
+//! `commit` ends it on all groups or none, `recovery` finishes what a crash has left, and `deadlock` ends waits that
+//! go round several groups.
+
+mod commit;
+pub mod deadlock;
+mod decision;
+mod member;
+pub mod recovery;
+mod xid;
 
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use rhumb_planner::quote_name;
 use rhumb_wire::SqlError;
 
+use self::deadlock::{Watch, Watchlist};
+use self::member::Member;
+use self::xid::{Id, Xid};
 use crate::backend::{Connection, Lease};
 use crate::cluster::Group;
 use crate::failure::Failure;
@@ -20,14 +34,6 @@ pub struct Characteristics {
     pub with_snapshot: bool,
 }
 
-struct Member {
-    group: Arc<Group>,
-    /// `None` while a statement has it.
-    lease: Option<Lease>,
-    written: Vec<u32>,
-}
-
-#[derive(Default)]
 pub struct Transaction {
     /// `Some` while one is open. Nothing is sent until a statement needs a group.
     open: Option<Characteristics>,
@@ -37,9 +43,17 @@ pub struct Transaction {
     savepoints: Vec<String>,
     /// A server's part is gone. Going on without it would commit half of what the client meant.
     is_lost: bool,
+    /// From the second group on.
+    watch: Option<Watch>,
+    watchlist: Arc<Watchlist>,
 }
 
 impl Transaction {
+    pub fn new(watchlist: Arc<Watchlist>) -> Self {
+        let (open, next, members, savepoints, is_lost, watch) = Default::default();
+        Self { open, next, members, savepoints, is_lost, watch, watchlist }
+    }
+
     #[inline]
     pub fn characteristics(&self) -> Option<Characteristics> {
         self.open
@@ -61,7 +75,13 @@ impl Transaction {
 
     #[inline]
     pub fn check_alive(&self) -> Result<(), SqlError> {
-        if self.is_lost { Err(lost()) } else { Ok(()) }
+        if self.is_lost { Err(lost()) } else { self.check_not_victim() }
+    }
+
+    /// A victim's connections are killed, so this tells the true cause of whatever its statement failed with.
+    #[inline]
+    pub fn check_not_victim(&self) -> Result<(), SqlError> {
+        if self.watch.as_ref().is_some_and(|watch| watch.state.lock().is_victim) { Err(deadlock()) } else { Ok(()) }
     }
 
     pub fn holds(&self, group: &Group) -> bool {
@@ -70,7 +90,7 @@ impl Transaction {
 
     /// Lends the connection to `group`, if the transaction has one.
     pub fn lend(&mut self, group: &Group) -> Option<Lease> {
-        self.member(group)?.lease.take()
+        self.member(group)?.lease.take().inspect(|_| self.update_watch())
     }
 
     /// Takes back what [`Transaction::lend`] lent, or what was enlisted. Any other lease goes back to its pool.
@@ -78,7 +98,15 @@ impl Transaction {
     pub fn take_back(&mut self, group: &Group, lease: Lease) {
         if let Some(member) = self.member(group) {
             member.lease = Some(lease);
+            self.update_watch();
         }
+    }
+
+    fn update_watch(&self) {
+        let Some(mut watched) = self.watch.as_ref().map(|watch| watch.state.lock()) else { return };
+        watched.is_busy = self.members.iter().any(|member| member.lease.is_none());
+        let new = self.members.iter().skip(watched.connections.len());
+        watched.connections.extend(new.map(|member| (member.group.name.clone(), member.connection)));
     }
 
     #[inline]
@@ -87,24 +115,21 @@ impl Transaction {
     }
 
     /// Starts the transaction on one more group, whose connection counts as lent.
-    pub async fn enlist(&mut self, group: &Arc<Group>, connection: &mut Connection) -> Result<(), Failure> {
-        let traits = self.open.unwrap_or_default();
-        let mode = traits.read_only.map(|read_only| if read_only { "READ ONLY" } else { "READ WRITE" });
-        let options: Vec<_> =
-            traits.with_snapshot.then_some("WITH CONSISTENT SNAPSHOT").into_iter().chain(mode).collect();
-        let isolation = traits.isolation.map(|level| format!("SET TRANSACTION ISOLATION LEVEL {level}"));
-        // Rolling back to a savepoint from before the group joined must undo all of its work.
-        let savepoints = self.savepoints.iter().map(|name| format!("SAVEPOINT {}", quote_name(name)));
-        let statements: Vec<_> = isolation
-            .into_iter()
-            .chain([format!("START TRANSACTION {}", options.join(", "))])
-            .chain(savepoints)
-            .collect();
-        statements.iter().for_each(|sql| connection.queue(sql.as_bytes()));
-        for _ in &statements {
-            connection.outcome().await.inspect_err(|_| connection.discard())?;
+    pub fn enlist(&mut self, group: &Arc<Group>, connection: &mut Connection) -> Result<(), Failure> {
+        if self.watch.is_none() && !self.members.is_empty() {
+            self.watch = Some(self.watchlist.add(Id::new().map_err(Failure::server)?));
         }
-        self.members.push(Member { group: group.clone(), lease: None, written: Vec::new() });
+        let traits = self.open.unwrap_or_default();
+        // A server cannot turn a transaction into a branch later, so any that may come to write starts as one.
+        let branch = self.members.first().zip(self.watch.as_ref()).filter(|_| traits.read_only != Some(true));
+        let branch = branch.map(|(first, watch)| Xid {
+            id: watch.id,
+            decider: first.group.name.clone(),
+            deciding_connection: first.connection,
+            connection: connection.id(),
+        });
+        self.members.push(Member::join(group, connection, branch, traits, &self.savepoints));
+        self.update_watch();
         Ok(())
     }
 
@@ -142,61 +167,28 @@ impl Transaction {
     }
 
     pub async fn roll_back(&mut self) {
-        let mut leases: Vec<Lease> =
-            self.close().into_iter().filter_map(|member| member.lease).filter(|lease| lease.is_idle()).collect();
-        for lease in &mut leases {
-            lease.queue(b"ROLLBACK");
-            lease.start();
-        }
-        for lease in &mut leases {
-            // A connection that is still in its transaction is closed, which rolls it back too.
-            lease.drain().await;
-        }
-    }
-
-    fn close(&mut self) -> Vec<Member> {
-        (self.open, self.is_lost) = (None, false);
-        self.savepoints.clear();
-        std::mem::take(&mut self.members)
+        let mut members = self.close().unwrap_or_default();
+        join_all(members.iter_mut().map(Member::roll_back)).await;
     }
 
     pub async fn commit(&mut self) -> Result<(), Failure> {
-        if let Err(failure) = self.check_writers().await {
-            self.roll_back().await;
-            return Err(failure);
-        }
-        let mut members = self.close();
-        members.sort_by_key(|member| member.written.is_empty());
-        let (mut committed, mut failure) = (Vec::new(), None);
-        for Member { group, lease, written } in members {
-            // Once one group has committed, the others are better off doing so too.
-            let Some(mut lease) = lease.filter(|_| failure.is_none() || !committed.is_empty()) else { continue };
-            let outcome = lease.run("COMMIT").await;
-            written.iter().for_each(|&shard| group.note_write(shard));
-            match outcome {
-                _ if written.is_empty() => {}
-                Ok(_) => committed.push(group.name.clone()),
-                Err(lost @ Failure::Server(_)) => failure = Some(lost.noting("whether it committed is unknown")),
-                Err(refused) => failure = Some(refused),
-            }
-        }
-        match failure {
-            Some(failure) if !committed.is_empty() => {
-                Err(failure.noting(format_args!("the writes to group {} are committed", committed.join(" and "))))
-            }
-            failure => failure.map_or(Ok(()), Err),
+        let is_lost = self.is_lost;
+        match self.close()? {
+            _ if is_lost => Err(lost().into()),
+            members => commit::commit(members).await,
         }
     }
 
-    /// Makes sure, before the first of several groups commits, that the others still can.
-    async fn check_writers(&mut self) -> Result<(), Failure> {
-        self.check_alive()?;
-        let mut writers: Vec<_> = self.members.iter_mut().filter(|member| !member.written.is_empty()).collect();
-        for member in writers.iter_mut().skip(1) {
-            let lease = member.lease.as_mut().ok_or_else(lost)?;
-            lease.ping().await.map_err(|failure| failure.noting("the transaction was rolled back"))?;
+    /// A deadlock's victim has no members left: their connections are closed, which rolls them back.
+    fn close(&mut self) -> Result<Vec<Member>, SqlError> {
+        (self.open, self.is_lost) = (None, false);
+        self.savepoints.clear();
+        let members = std::mem::take(&mut self.members);
+        if self.watch.take().is_some_and(Watch::end) {
+            members.into_iter().filter_map(|member| member.lease).for_each(|mut lease| lease.discard());
+            return Err(deadlock());
         }
-        Ok(())
+        Ok(members)
     }
 
     pub async fn set_savepoint(&mut self, name: &str) -> Result<(), Failure> {
@@ -224,10 +216,12 @@ impl Transaction {
 
     async fn everywhere(&mut self, sql: &str) -> Result<(), Failure> {
         self.check_alive()?;
-        for lease in self.members.iter_mut().filter_map(|member| member.lease.as_mut()) {
-            lease.run(sql).await?;
-        }
-        Ok(())
+        // One that fails has other savepoints than the rest, and so loses the transaction.
+        let run = async |member: &mut Member| {
+            let connection = member.idle_connection()?;
+            connection.run(sql).await.map(drop).inspect_err(|_| connection.discard())
+        };
+        join_all(self.members.iter_mut().map(run).collect::<Vec<_>>()).await.into_iter().collect()
     }
 }
 
@@ -237,4 +231,8 @@ fn lost() -> SqlError {
         b"XA102",
         "Rhumb: a server's part of the transaction was lost, so all of it was rolled back; run ROLLBACK and start again",
     )
+}
+
+fn deadlock() -> SqlError {
+    SqlError::new(1213, b"40001", "Deadlock found when trying to get lock; try restarting transaction")
 }

@@ -1,0 +1,31 @@
+//! What a connection can ask of its server, and do to the server's other connections.
+
+use std::time::Duration;
+
+use super::Connection;
+use crate::failure::Failure;
+
+const NO_SUCH_THREAD: u16 = 1094;
+
+impl Connection {
+    pub async fn is_writable(&mut self) -> Result<bool, Failure> {
+        // MariaDB 12 turned this variable from a number into a word.
+        Ok(matches!(self.select("SELECT @@global.read_only").await?.text(0), Some("0" | "OFF")))
+    }
+
+    pub async fn kill(&mut self, id: u32) -> Result<(), Failure> {
+        match self.run(format!("KILL {id}")).await {
+            Err(Failure::Sql(error)) if error.code == NO_SUCH_THREAD => Ok(()),
+            outcome => outcome.map(drop),
+        }
+    }
+
+    /// Ends a connection that has not sent a command for `silence`.
+    pub async fn kill_if_silent(&mut self, id: u32, silence: Duration) -> Result<(), Failure> {
+        let seconds = silence.as_secs();
+        let sql = format!(
+            "SELECT 1 FROM information_schema.processlist WHERE id = {id} AND command = 'Sleep' AND time >= {seconds}"
+        );
+        if self.select(sql).await?.rows.is_empty() { Ok(()) } else { self.kill(id).await }
+    }
+}

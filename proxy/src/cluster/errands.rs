@@ -1,0 +1,63 @@
+//! A background task's own connections to the primaries. They are apart from the pools, which may be full.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use rhumb_rules::ServerUrl;
+
+use super::Group;
+use crate::backend::Connection;
+use crate::failure::Failure;
+
+const DEADLINE: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+struct Line {
+    kept: Option<(ServerUrl, Connection)>,
+    /// The number of the last error, so that one that lasts is logged once.
+    complaint: Option<u16>,
+}
+
+pub struct Errands {
+    /// For the log, as in "cannot recover transactions".
+    purpose: &'static str,
+    lines: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Line>>>>,
+}
+
+impl Errands {
+    pub fn new(purpose: &'static str) -> Self {
+        Self { purpose, lines: Mutex::default() }
+    }
+
+    /// `None` if the errand failed or took too long.
+    pub async fn run<T>(
+        &self,
+        group: &Group,
+        errand: impl AsyncFnOnce(&mut Connection) -> Result<T, Failure>,
+    ) -> Option<T> {
+        let line = self.lines.lock().entry(group.name.clone()).or_default().clone();
+        let (mut line, url) = (line.lock().await, group.primary.url());
+        let kept = line.kept.take().filter(|(to, connection)| to == url && connection.is_open());
+        let attempt = async {
+            let mut connection = match kept {
+                Some((_, connection)) => connection,
+                None => group.primary.connect_apart().await?,
+            };
+            let outcome = errand(&mut connection).await;
+            line.kept = Some((url.clone(), connection));
+            outcome
+        };
+        let outcome = tokio::time::timeout(DEADLINE, attempt).await.ok()?;
+        let refusal = match &outcome {
+            Err(Failure::Sql(error)) => Some(error),
+            _ => None,
+        };
+        if let Some(error) = refusal.filter(|error| line.complaint != Some(error.code)) {
+            tracing::warn!("cannot {} on group {}: {error}", self.purpose, group.name);
+        }
+        line.complaint = refusal.map(|error| error.code);
+        outcome.ok()
+    }
+}
