@@ -1,24 +1,21 @@
 //! Real servers with the real proxy before them.
 
-use std::fs;
+use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use mysql_async::Conn;
 use mysql_async::prelude::Queryable;
-use rhumb_sandbox::{Flavour, Group, Port, Process, RulesFile, Sandbox, Server, connect};
+use rhumb_sandbox::{Flavour, Group, Process, RulesFile, Sandbox, Server};
 use rustix::process::Signal;
 
-use crate::{Output, Program};
+use crate::{Output, Program, Proxy, Tap};
 
 /// Groups `a` (shards 0-63) and `b` (64-127) of the database `shop`, whose login is app/app.
 pub struct Cluster {
-    proxy: Mutex<Option<Arc<Process>>>,
-    program: Program,
-    rules: RulesFile,
-    rules_path: String,
+    proxy: Proxy,
+    taps: HashMap<String, Tap>,
     sandbox: Sandbox,
-    _ports: [Port; 2],
 }
 
 pub struct ClusterBuilder {
@@ -27,11 +24,30 @@ pub struct ClusterBuilder {
     tables: String,
     proxy_options: String,
     user_options: String,
+    has_taps: bool,
     applies: bool,
     serves: bool,
 }
 
 impl ClusterBuilder {
+    /// Groups `a` (shards 0-42), `b` (43-85) and `c` (86-127).
+    pub fn three_groups(mut self) -> Self {
+        self.sandbox = self.sandbox.group("c");
+        self
+    }
+
+    /// Puts a [`Tap`] between the proxy and each primary.
+    pub fn taps(mut self) -> Self {
+        self.has_taps = true;
+        self
+    }
+
+    /// Has the servers flush each commit to disk.
+    pub fn durable(mut self) -> Self {
+        self.sandbox = self.sandbox.durable();
+        self
+    }
+
     /// Gives each group one replica.
     pub fn replicas(mut self) -> Self {
         self.sandbox = self.sandbox.replicas(1);
@@ -81,19 +97,19 @@ impl ClusterBuilder {
 
     pub async fn start(self) -> Cluster {
         let sandbox = self.sandbox.start().await.unwrap_or_else(|error| panic!("{error}\n{error:?}"));
-        let ports = [(); 2].map(|()| Port::free().expect("a free port"));
         let rules = RulesFile {
-            listen_port: ports[0].number(),
-            admin_port: ports[1].number(),
+            listen_port: 0,
+            admin_port: 0,
             database: Cluster::DATABASE.into(),
             shards: Cluster::SHARDS,
             tables: self.tables,
             proxy_options: self.proxy_options,
             user_options: self.user_options,
         };
-        let rules_path = sandbox.folder().join("rules.toml").display().to_string();
-        let program = self.program.unwrap_or_else(Program::under_test);
-        let cluster = Cluster { proxy: Mutex::new(None), program, rules, rules_path, sandbox, _ports: ports };
+        let proxy = Proxy::new(self.program.unwrap_or_else(Program::under_test), rules, sandbox.folder());
+        let tapped = sandbox.groups().iter().filter(|_| self.has_taps);
+        let taps = tapped.map(|group| (group.name.clone(), Tap::before(group.primary.port()))).collect();
+        let cluster = Cluster { proxy, taps, sandbox };
         cluster.write_rules(&cluster.rules_text());
         if self.applies {
             cluster.rhumb(&["apply", cluster.rules_path(), "--yes"]).await.succeeded();
@@ -118,6 +134,7 @@ impl Cluster {
             tables: tables.to_owned(),
             proxy_options: String::new(),
             user_options: String::new(),
+            has_taps: false,
             applies: true,
             serves: true,
         }
@@ -135,33 +152,35 @@ impl Cluster {
     // Rules and commands
 
     pub fn rules_path(&self) -> &str {
-        &self.rules_path
+        &self.proxy.rules_path
     }
 
     /// The rules as they were at the start.
     pub fn rules_text(&self) -> String {
-        self.rules.render(&self.sandbox)
+        let address = |port: u16| format!("@127.0.0.1:{port}");
+        self.taps.iter().fold(self.proxy.rules.render(&self.sandbox), |text, (group, tap)| {
+            text.replace(&address(self.primary(group).port()), &address(tap.port()))
+        })
     }
 
     /// Replaces the rules file in one step, so that a running proxy never reads half of it.
     pub fn write_rules(&self, text: &str) {
-        let draft = format!("{}.draft", self.rules_path);
-        fs::write(&draft, text).and_then(|()| fs::rename(&draft, &self.rules_path)).expect("a writable rules file");
+        self.proxy.write_rules(text);
     }
 
     /// Runs any `rhumb` command to its end.
     pub async fn rhumb(&self, arguments: &[&str]) -> Output {
-        self.program.run(arguments).await
+        self.proxy.program.run(arguments).await
     }
 
     // Through the proxy
 
     pub fn port(&self) -> u16 {
-        self.rules.listen_port
+        self.proxy.rules.listen_port
     }
 
     pub fn admin_port(&self) -> u16 {
-        self.rules.admin_port
+        self.proxy.rules.admin_port
     }
 
     pub fn url(&self) -> String {
@@ -170,7 +189,7 @@ impl Cluster {
 
     /// `database` may be pinned, as in `shop:17`, or empty.
     pub fn url_of(&self, database: &str) -> String {
-        self.rules.client_url(database)
+        self.proxy.rules.client_url(database)
     }
 
     pub async fn client(&self) -> Conn {
@@ -178,28 +197,27 @@ impl Cluster {
     }
 
     pub async fn client_of(&self, database: &str) -> Conn {
-        let connected = connect(&self.url_of(database)).await;
-        connected.unwrap_or_else(|error| panic!("cannot connect to {database}: {error}\n{}", self.proxy_log()))
+        self.proxy.client_of(database).await
     }
 
     // The proxy's process
 
     /// Runs `rhumb serve`, after killing any earlier one, and waits until it lets a client in.
     pub async fn start_proxy(&self) {
-        self.kill_proxy();
-        let log = self.sandbox.folder().join("proxy.log");
-        let proxy = Process::spawn(self.program.path(), ["serve", self.rules_path()], &log).expect("a new process");
-        let url = self.url();
-        let ready = proxy.wait_until_ready(|| async { connect(&url).await?.disconnect().await }).await;
-        ready.unwrap_or_else(|error| panic!("{error}\n{}", proxy.log()));
-        *self.proxy.lock().unwrap() = Some(Arc::new(proxy));
+        self.proxy.start().await;
+    }
+
+    /// One more proxy on the same servers. It goes around the taps, so they see the first proxy alone.
+    pub async fn start_another_proxy(&self) -> Proxy {
+        let proxy = Proxy::new(self.proxy.program.clone(), self.proxy.rules.clone(), self.sandbox.folder());
+        proxy.write_rules(&proxy.rules.render(&self.sandbox));
+        proxy.start().await;
+        proxy
     }
 
     /// A crash: SIGKILL.
     pub fn kill_proxy(&self) {
-        if let Some(proxy) = &*self.proxy.lock().unwrap() {
-            proxy.kill();
-        }
+        self.proxy.kill();
     }
 
     pub fn signal_proxy(&self, signal: Signal) {
@@ -217,8 +235,7 @@ impl Cluster {
 
     /// The latest run of `rhumb serve`.
     pub fn proxy(&self) -> Arc<Process> {
-        let proxy = self.proxy.lock().unwrap().clone();
-        proxy.expect("the proxy was never started")
+        self.proxy.process()
     }
 
     // Around the proxy
@@ -236,13 +253,17 @@ impl Cluster {
         &self.group(group).primary
     }
 
+    pub fn tap(&self, group: &str) -> &Tap {
+        self.taps.get(group).expect("a cluster built with taps")
+    }
+
     pub fn replica(&self, group: &str) -> &Server {
         self.group(group).replicas.first().expect("a cluster built with replicas")
     }
 
     /// Each primary with its shards.
     pub fn primaries(&self) -> impl Iterator<Item = (&Server, Range<u32>)> {
-        self.rules.placement(&self.sandbox).map(|(group, shards)| (&group.primary, shards))
+        self.proxy.rules.placement(&self.sandbox).map(|(group, shards)| (&group.primary, shards))
     }
 
     pub fn primary_of(&self, shard: u32) -> &Server {
@@ -278,6 +299,6 @@ impl Cluster {
     }
 
     fn group(&self, name: &str) -> &Group {
-        self.sandbox.group(name).expect("group a or b")
+        self.sandbox.group(name).expect("a group of this cluster")
     }
 }

@@ -6,12 +6,16 @@ mod cluster;
 pub mod differential;
 pub mod generator;
 mod program;
+mod proxy;
 mod shared;
+mod tap;
 
 pub use cluster::{Cluster, ClusterBuilder};
 pub use program::{Output, Program};
+pub use proxy::Proxy;
 pub use rhumb_sandbox::{Flavour, Server, connect};
 pub use shared::Shared;
+pub use tap::{Held, Moment, Sent, Tap, Traffic, Trap};
 
 /// Waits until `condition` holds. `what` completes "waited 120 s for ...".
 pub async fn eventually<F: Future<Output = bool>>(what: &str, condition: impl Fn() -> F) {

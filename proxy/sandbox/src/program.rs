@@ -19,19 +19,24 @@ const USUAL_FOLDERS: [&str; 7] = [
 
 /// Nothing is flushed to disk, which makes DDL on 128 shards fast. Commits still reach the kernel, so they survive
 /// a SIGKILL of the server.
-const STORAGE_OPTIONS: [&str; 4] = [
+const WITHOUT_FLUSHES: [&str; 5] = [
     "--loose-innodb-flush-method=nosync",
     "--innodb-flush-log-at-trx-commit=2",
     "--innodb-doublewrite=0",
-    "--loose-innodb-use-native-aio=0",
+    "--sync-binlog=0",
+    "--loose-debug-no-sync",
 ];
+const WITH_FLUSHES: [&str; 2] = ["--innodb-flush-log-at-trx-commit=1", "--sync-binlog=1"];
 
-const SERVING_OPTIONS: [&str; 11] = [
+pub(crate) fn flush_options(is_durable: bool) -> &'static [&'static str] {
+    if is_durable { &WITH_FLUSHES } else { &WITHOUT_FLUSHES }
+}
+
+const SERVING_OPTIONS: [&str; 10] = [
     "--bind-address=127.0.0.1",
     "--skip-name-resolve",
     "--log-bin=binlog",
     "--relay-log=relay",
-    "--sync-binlog=0",
     "--max-connections=1000",
     "--max-allowed-packet=64M",
     "--table-definition-cache=4000",
@@ -47,10 +52,10 @@ pub enum Flavour {
 }
 
 impl Flavour {
-    fn storage_options(self) -> &'static [&'static str] {
+    fn redo_log_option(self) -> &'static str {
         match self {
-            Self::MariaDb => &["--innodb-log-file-size=32M", "--loose-debug-no-sync"],
-            Self::MySql => &["--innodb-redo-log-capacity=64M"],
+            Self::MariaDb => "--innodb-log-file-size=32M",
+            Self::MySql => "--innodb-redo-log-capacity=64M",
         }
     }
 
@@ -85,6 +90,7 @@ impl Program {
     /// Fills `folder` with the data of a new server, ready to be copied for any number of them.
     pub async fn initialise(&self, folder: &Path) -> Result<()> {
         let mut options = self.base_options(folder);
+        options.extend(WITHOUT_FLUSHES.map(String::from));
         let installer = match self.flavour {
             // Given --user, this script would change the owner of the system's PAM plugin. It runs as root without.
             Flavour::MariaDb => {
@@ -120,7 +126,7 @@ impl Program {
         // A server accepts --no-defaults only as its first option.
         let mut options =
             vec!["--no-defaults".into(), format!("--datadir={folder}/data"), format!("--tmpdir={folder}")];
-        options.extend(STORAGE_OPTIONS.iter().chain(self.flavour.storage_options()).map(|&option| option.into()));
+        options.extend(["--loose-innodb-use-native-aio=0", self.flavour.redo_log_option()].map(String::from));
         options
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use futures_util::future::{try_join, try_join_all};
 
 use crate::folder::Folder;
-use crate::program::Program;
+use crate::program::{Program, flush_options};
 use crate::replication::{semi_sync_primary_options, semi_sync_replica_options};
 use crate::{Error, Flavour, Result, Server};
 
@@ -30,6 +30,7 @@ pub struct Builder {
     groups: Vec<String>,
     replicas: usize,
     semi_sync: bool,
+    is_durable: bool,
     server_options: Vec<String>,
 }
 
@@ -37,7 +38,7 @@ impl Sandbox {
     /// Groups of these names, each a lone primary until the builder says more.
     pub fn builder(groups: &[&str]) -> Builder {
         let groups = groups.iter().map(|&name| name.to_owned()).collect();
-        Builder { groups, replicas: 0, semi_sync: false, server_options: Vec::new() }
+        Builder { groups, replicas: 0, semi_sync: false, is_durable: false, server_options: Vec::new() }
     }
 
     pub fn flavour(&self) -> Flavour {
@@ -71,6 +72,18 @@ impl Sandbox {
 }
 
 impl Builder {
+    /// Adds a group.
+    pub fn group(mut self, name: &str) -> Self {
+        self.groups.push(name.to_owned());
+        self
+    }
+
+    /// Has the servers flush each commit to disk, as in production.
+    pub fn durable(mut self) -> Self {
+        self.is_durable = true;
+        self
+    }
+
     /// Gives each primary this many read-only replicas.
     pub fn replicas(mut self, count: usize) -> Self {
         self.replicas = count;
@@ -129,7 +142,8 @@ impl Launch<'_> {
     }
 
     async fn server(&self, name: String, role_options: &[&str]) -> Result<Server> {
-        let options = role_options.iter().map(|&option| option.to_owned()).chain(self.builder.server_options.clone());
+        let options = [role_options, flush_options(self.builder.is_durable)].concat();
+        let options = options.into_iter().map(String::from).chain(self.builder.server_options.clone());
         let folder = self.template.with_file_name(name);
         Server::start(self.program, self.template, folder, self.password, options.collect()).await
     }
