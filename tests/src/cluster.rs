@@ -157,9 +157,8 @@ impl Cluster {
 
     /// The rules as they were at the start.
     pub fn rules_text(&self) -> String {
-        let address = |port: u16| format!("@127.0.0.1:{port}");
         self.taps.iter().fold(self.proxy.rules.render(&self.sandbox), |text, (group, tap)| {
-            text.replace(&address(self.primary(group).port()), &address(tap.port()))
+            text.replace(&self.primary(group).url(), &self.primary(group).url_at(tap.port()))
         })
     }
 

@@ -71,7 +71,12 @@ impl Server {
 
     /// The URL for a rules file, with no database.
     pub fn url(&self) -> String {
-        self.url_of(Self::USER)
+        self.url_at(self.port())
+    }
+
+    /// The URL by way of a relay on another port.
+    pub fn url_at(&self, port: u16) -> String {
+        self.url_of(Self::USER, port)
     }
 
     /// Connects as [`Self::USER`].
@@ -81,7 +86,7 @@ impl Server {
 
     /// Connects with every privilege, so also able to write to a replica.
     pub async fn connect_as_admin(&self) -> Result<Conn> {
-        Ok(connect(&self.url_of(ADMIN)).await?)
+        Ok(connect(&self.url_of(ADMIN, self.port())).await?)
     }
 
     pub fn pid(&self) -> u32 {
@@ -118,8 +123,8 @@ impl Server {
         Ok(process.wait_until_ready(|| self.connect_as_admin()).await?.disconnect().await?)
     }
 
-    fn url_of(&self, user: &str) -> String {
-        format!("mysql://{user}:{}@127.0.0.1:{}", self.password, self.port())
+    fn url_of(&self, user: &str, port: u16) -> String {
+        format!("mysql://{user}:{}@127.0.0.1:{port}", self.password)
     }
 
     fn process(&self) -> MutexGuard<'_, Arc<Process>> {

@@ -2,24 +2,29 @@
 
 use futures_util::future::join;
 use mysql_async::prelude::Queryable;
-use rhumb_tests::{Cluster, Moment};
+use rhumb_tests::{Moment, connect};
+
+use crate::fixture::{THREE_GROUPS, balances, open_accounts, run};
 
 #[tokio::test]
-async fn a_tap_stops_before_or_after_a_statement_and_counts_round_trips() {
-    let cluster = Cluster::builder(r#"t = { key = "id" }"#).three_groups().taps().start().await;
-    let other = cluster.start_another_proxy().await;
-    let (mut client, tap) = (cluster.client().await, cluster.tap("c"));
-    client.query_drop("CREATE TABLE t (id INT PRIMARY KEY)").await.unwrap();
-    let mut direct = cluster.shard(100).await;
-    for (moment, rows) in [(Moment::Before, 0), (Moment::After, 1)] {
-        let trap = tap.arm(moment, |sql| sql.starts_with("INSERT"));
-        let cut = async { trap.sprung().await.cut() };
-        join(client.exec_drop("INSERT INTO t VALUES (?)", (100,)), cut).await.0.unwrap_err();
-        assert_eq!(direct.query_first("SELECT COUNT(*) FROM t").await.unwrap(), Some(rows));
+async fn a_tap_stops_before_or_after_a_statement() {
+    let cluster = THREE_GROUPS.exclusive().await;
+    let ([.., c], mut client) = (open_accounts(&cluster).await, cluster.client().await);
+    for (moment, balance) in [(Moment::Before, 0), (Moment::After, 1)] {
+        let trap = cluster.tap("c").arm(moment, |sql| sql.starts_with("UPDATE"));
+        let update = client.exec_drop("UPDATE ledger SET amount = amount + 1 WHERE account = ?", (c,));
+        join(update, async { trap.sprung().await.cut() }).await.0.unwrap_err();
+        assert_eq!(balances(&cluster, [c]).await, [balance]);
     }
-    client.query_drop("SELECT id AS warm FROM t WHERE id = 100").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_tap_counts_a_round_trip_for_each_statement_of_a_plain_client() {
+    let cluster = THREE_GROUPS.exclusive().await;
+    let tap = cluster.tap("a");
+    let mut client = connect(&cluster.primary("a").url_at(tap.port())).await.unwrap();
     tap.take_traffic();
-    client.query_drop("SELECT id AS marked FROM t WHERE id = 100").await.unwrap();
-    other.client().await.query_drop("SELECT 1").await.unwrap();
-    assert_eq!(tap.take_traffic().of_connections_with("marked").round_trips(), 1);
+    // The rows outnumber the sequence numbers.
+    run(&mut client, &["DO 'marker'", "SELECT 1 FROM information_schema.columns LIMIT 600", "DO 2"]).await;
+    assert_eq!(tap.take_traffic().of_connections_with("marker").round_trips(), 3);
 }
