@@ -16,9 +16,9 @@ async fn shell(cluster: &Cluster, database: &str, script: &str) -> Output {
     Output::of(shell.args([&format!("--port={}", cluster.port()), "--execute", script, database])).await
 }
 
-async fn sysbench(cluster: &Cluster, arguments: &[&str]) -> String {
+async fn sysbench(cluster: &Cluster, workload: &str, arguments: &[&str]) -> String {
     let mut sysbench = Command::new("sysbench");
-    sysbench.args(["oltp_point_select", "--db-driver=mysql", "--table-size=1280", "--mysql-host=127.0.0.1"]);
+    sysbench.args([workload, "--db-driver=mysql", "--table-size=1280", "--mysql-host=127.0.0.1"]);
     sysbench.args(["--mysql-user=app", "--mysql-password=app", "--mysql-db=shop"]);
     Output::of(sysbench.arg(format!("--mysql-port={}", cluster.port())).args(arguments)).await.succeeded()
 }
@@ -59,17 +59,24 @@ async fn the_shell_can_leave_a_pin() {
 }
 
 #[tokio::test]
-async fn sysbench_prepares_and_selects() {
+async fn sysbench_prepares_selects_and_writes() {
     let cluster = SHOP.get().await;
-    sysbench(&cluster, &["--auto-inc=off", "prepare"]).await;
+    sysbench(&cluster, "oltp_read_write", &["--auto-inc=off", "prepare"]).await;
     for shard in [0, 70, 127] {
         let sql = format!("SELECT COUNT(*), SUM(id % 128 = {shard}) FROM sbtest1 FORCE INDEX (k_1)");
         assert_eq!(one::<(u8, u8)>(&mut cluster.shard(shard).await, &sql).await, (10, 10));
     }
     for mode in ["--db-ps-mode=auto", "--db-ps-mode=disable"] {
-        let report = sysbench(&cluster, &[mode, "--threads=8", "--events=1000", "--time=0", "run"]).await;
+        let load = |events| [mode, "--threads=8", events, "--time=0", "run"];
+        let report = sysbench(&cluster, "oltp_point_select", &load("--events=1000")).await;
         assert_eq!(["read:", "ignored errors:", "reconnects:"].map(|label| figure(&report, label)), [1000, 0, 0]);
+        // Its hot rows deadlock on any server, and it then starts the transaction again.
+        let report = sysbench(&cluster, "oltp_read_write", &load("--events=40")).await;
+        assert_eq!(["transactions:", "reconnects:"].map(|label| figure(&report, label)), [40, 0]);
     }
+    // Each transaction deletes a row and inserts it again.
+    let sql = "SELECT COUNT(*), COUNT(DISTINCT id) FROM sbtest1";
+    assert_eq!(one::<(u32, u32)>(&mut cluster.client().await, sql).await, (1280, 1280));
 }
 
 #[tokio::test]
