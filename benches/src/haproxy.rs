@@ -14,8 +14,13 @@ pub struct Haproxy {
 impl Haproxy {
     /// Relays to `server`, with one thread a core unless `threads` is given.
     pub async fn start(server: &Server, threads: Option<u32>, folder: &Path) -> Result<Self> {
+        Self::start_before(server.port(), server, threads, folder).await
+    }
+
+    /// Relays to `server` by way of the port `backend`.
+    pub async fn start_before(backend: u16, server: &Server, threads: Option<u32>, folder: &Path) -> Result<Self> {
         let port = Port::free().into_diagnostic()?;
-        let (listen, backend) = (port.number(), server.port());
+        let listen = port.number();
         let threads = threads.map(|count| format!("nbthread {count}")).unwrap_or_default();
         let configuration = format!(
             "global
@@ -33,7 +38,7 @@ impl Haproxy {
         fs::write(&path, configuration).into_diagnostic()?;
         let arguments = [Path::new("-db"), Path::new("-f"), &path];
         let process = Process::spawn("haproxy", arguments, &folder.join("haproxy.log")).into_diagnostic()?;
-        let url = format!("mysql://{}:{}@127.0.0.1:{listen}", Server::USER, server.password());
+        let url = server.url_at(listen);
         process.wait_until_ready(|| connect(&url)).await.into_diagnostic()?;
         Ok(Self { process, port })
     }

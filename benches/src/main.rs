@@ -10,7 +10,9 @@ mod scan;
 mod slow_client;
 mod sysbench;
 mod table;
+mod teller;
 mod timing;
+mod transactions;
 
 use clap::{Parser, ValueEnum};
 use miette::Result;
@@ -32,6 +34,8 @@ struct Settings {
     point_select: point_select::Settings,
     #[command(flatten, next_help_heading = "slow-client")]
     slow_client: slow_client::Settings,
+    #[command(flatten, next_help_heading = "transactions")]
+    transactions: transactions::Settings,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -44,6 +48,8 @@ enum Benchmark {
     CrossShard,
     /// The SDK's stream and `rhumb scan`, beside the bare driver
     Scan,
+    /// Transfers on one group and on two, beside a direct connection, HAProxy and XA driven by hand
+    Transactions,
 }
 
 impl Settings {
@@ -74,6 +80,7 @@ async fn main() -> Result<()> {
             Benchmark::SlowClient => slow_client::run(&settings.slow_client).await?,
             Benchmark::CrossShard => cross_shard::run(&settings).await?,
             Benchmark::Scan => scan::run(&settings).await?,
+            Benchmark::Transactions => transactions::run(&settings).await?,
         }
     }
     Ok(())

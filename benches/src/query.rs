@@ -28,6 +28,14 @@ impl Form {
             }
         })
     }
+
+    /// For a statement with one `?` and no rows.
+    pub async fn execute(self, connection: &mut Conn, sql: &str, argument: u64) -> mysql_async::Result<()> {
+        match self {
+            Self::Text => connection.query_drop(sql.replace('?', &argument.to_string())).await,
+            Self::Prepared => connection.exec_drop(sql, (argument,)).await,
+        }
+    }
 }
 
 impl fmt::Display for Form {
