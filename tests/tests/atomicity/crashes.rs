@@ -18,7 +18,7 @@ use crate::transfer::{Answer, Form, Transfer};
 
 const TELLERS: usize = 4;
 const ACCOUNTS_A_GROUP: usize = 32;
-const FAULTS_AN_AUDIT: usize = 50;
+const FAULTS_A_SHIFT: usize = 15;
 
 fn setting(name: &str, default: usize) -> usize {
     std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
@@ -81,7 +81,9 @@ impl Shift<'_> {
 pub async fn crash_and_audit(cluster: &Cluster, kills: usize) {
     let (kills, seed) = (setting("RHUMB_KILLS", kills), setting("RHUMB_SEED", 1));
     let (mut random, mut tally) = (Rng::with_seed(seed as u64), Tally::default());
-    for faults in schedule(kills, &mut random).chunks(FAULTS_AN_AUDIT) {
+    for (number, faults) in schedule(kills, &mut random).chunks(FAULTS_A_SHIFT).enumerate() {
+        // In every other shift, two proxies race to recover.
+        let _rival = if number % 2 == 1 { Some(cluster.start_another_proxy().await) } else { None };
         await_service(cluster).await;
         let bank = Bank::open(cluster, ACCOUNTS_A_GROUP).await;
         let shift = Shift { cluster, bank, latest_fault: RefCell::default(), is_over: Cell::new(false) };
