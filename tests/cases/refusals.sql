@@ -2,19 +2,12 @@
 
 -- A row whose shard is not known
 INSERT INTO users (name) VALUES ({'x'}) !! no value for the key users.user_id ;; REPLACE INTO users SET name = 'x' !! no value for the key ;; INSERT INTO users () VALUES () !! key
-INSERT INTO users (user_id) VALUES ({1000}), ({NULL}) !! key users.user_id ;; INSERT INTO users (user_id) VALUES (DEFAULT) !! key users.user_id
-INSERT INTO users (user_id) VALUES ({1000.5}) !! whole number ;; INSERT IGNORE INTO users (user_id) VALUES ({'1000x'}) !! whole number ;; INSERT INTO users (user_id) VALUES (RAND() * 1000) !! whole number
 
 -- Ids that each shard would generate by itself
 CREATE TABLE scratch (id INT AUTO_INCREMENT PRIMARY KEY, user_id INT) ;; INSERT INTO scratch (user_id) VALUES (7) !! cannot generate ;; INSERT INTO scratch VALUES ({1}, 7), ({NULL}, 70) !! cannot generate ;; INSERT INTO scratch VALUES ({0}, 7) !! cannot generate ;; INSERT INTO scratch VALUES ({5}, 7) ;; SELECT * FROM scratch WHERE user_id = 7
 
 -- Moving a key
-UPDATE users SET user_id = {1000} WHERE user_id = {7} !! another shard ;; UPDATE orders o SET o.user_id = o.user_id + 1 WHERE user_id = 7 !! another shard ;; UPDATE orders SET user_id = 7 WHERE id = 2 !! another shard
-INSERT INTO users (user_id) VALUES (7) ON DUPLICATE KEY UPDATE user_id = {1000} !! another shard ;; UPDATE users u JOIN orders o USING (user_id) SET o.user_id = u.referrer_id WHERE u.user_id = 7 !! another shard
-
--- Writes that shards cannot make each on its own
-DELETE FROM orders ORDER BY id LIMIT 1 !! LIMIT ;; UPDATE orders SET status = 9 WHERE user_id IN (7, 70) LIMIT 1 !! LIMIT
-UPDATE city SET timezone = UUID() !! copies ;; DELETE FROM city LIMIT 1 !! copies ;; UPDATE city SET name = (SELECT name FROM users WHERE user_id = 7) !! copies
+INSERT INTO users (user_id) VALUES (7) ON DUPLICATE KEY UPDATE user_id = {1000} !! another shard
 
 -- Changes of schema that would break the layout
 CREATE TABLE scratch (id INT PRIMARY KEY) !! by user_id ;; ALTER TABLE orders DROP COLUMN user_id !! table's key ;; ALTER TABLE orders MODIFY user_id TINYINT !! table's key ;; RENAME TABLE users TO scratch_whole !! different rules
@@ -44,4 +37,4 @@ PREPARE s FROM 'SELECT user FROM mysql.user' !! not supported ;; EXECUTE IMMEDIA
 
 -- Files
 SELECT LOAD_FILE('rows.txt') !! files ;; SELECT name FROM users WHERE user_id = 7 INTO OUTFILE 'rows.txt' !! not supported ;; SELECT 1 INTO DUMPFILE 'rows.txt' !! not supported
-LOAD DATA INFILE 'rows.txt' INTO TABLE users !! not supported ;; CREATE TABLE scratch_whole (id INT) DATA DIRECTORY = 'rows' !! not supported
+LOAD DATA INFILE 'rows.txt' INTO TABLE users !! LOCAL ;; CREATE TABLE scratch_whole (id INT) DATA DIRECTORY = 'rows' !! not supported

@@ -95,11 +95,16 @@ pub struct Column {
     pub is_invisible: bool,
     pub is_in_primary_key: bool,
     pub filled: Filled,
+    /// As the server prints it, unless it is a constant or the plain time.
+    pub default_expression: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Table {
     pub columns: Vec<Column>,
+    pub has_triggers: bool,
+    /// A foreign key changes other rows when one of these is deleted or updated.
+    pub cascades: bool,
 }
 
 impl Table {
@@ -118,6 +123,8 @@ pub struct Catalog {
     pub strays: BTreeSet<String>,
     /// Whether the servers ignore letter case in table names.
     pub folds_case: bool,
+    /// The default of shard 0's schema, which LOAD DATA reads files in.
+    pub charset: String,
 }
 
 impl Catalog {

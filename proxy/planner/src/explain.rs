@@ -3,7 +3,8 @@
 use rhumb_wire::SqlError;
 
 use crate::{
-    Access, Action, Binding, CrossRead, DataPlan, Outgoing, Route, SessionValues, ShardStatement, Spread, Statement,
+    Access, Action, Binding, CrossRead, DataPlan, Gather, Outgoing, Route, SessionValues, ShardStatement, Spread,
+    Statement,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,21 +45,29 @@ fn explain_data(
         plan.relay.render(statement, &crate::Target { schema, session, fillings: &[] }, &mut outgoing);
         step("relay", runs_on, &[ShardStatement { shard, outgoing }])
     };
-    Ok(match (plan.route(statement, pin)?, &plan.spread) {
-        (Route::Shard(shard), _) => vec![relay(shard)],
-        (Route::Anywhere, _) => vec![Step { shards: "any".to_owned(), ..relay(0) }],
-        (Route::Spread, Spread::Read(read)) => match &plan.catalog {
-            Some(catalog) => explain_read(read, &Binding { statement, catalog, session }, runs_on)?,
-            None => Vec::new(),
-        },
-        (Route::Spread, spread) => {
+    let binding = plan.catalog.as_deref().map(|catalog| Binding { statement, catalog, session, pin });
+    Ok(match (plan.route(statement, pin)?, &plan.spread, &binding) {
+        (Route::Shard(shard), ..) => vec![relay(shard)],
+        (Route::Anywhere, ..) | (_, _, None) => vec![Step { shards: "any".to_owned(), ..relay(0) }],
+        (Route::Rehearsed, _, Some(binding)) => {
+            let mut steps = explain_gather(&plan.rehearsal()?.gather, binding, runs_on, "rehearse")?;
+            steps.push(step("write by key", runs_on, &[]));
+            steps
+        }
+        (_, Spread::Read(read), Some(binding)) => explain_read(read, binding, runs_on)?,
+        (_, _, Some(binding)) if plan.access != Access::Write => {
+            vec![step("concatenate", runs_on, &plan.split(binding))]
+        }
+        (_, spread, Some(binding)) => {
             let name = match spread {
                 Spread::Copies => "write every copy",
                 Spread::Rows => "split rows",
-                _ if plan.access == Access::Write => "write each",
-                _ => "concatenate",
+                Spread::Load(_) => "split lines",
+                Spread::Limited(_) => "write in turn",
+                _ => "write each",
             };
-            vec![step(name, runs_on, &plan.split(statement, session)?)]
+            let statements: Vec<_> = plan.changes(binding)?.into_iter().map(|change| change.statement).collect();
+            vec![step(name, runs_on, &statements)]
         }
     })
 }
@@ -68,7 +77,16 @@ fn explain_read(read: &CrossRead, binding: &Binding, runs_on: &'static str) -> R
         let name = if merge.keys.is_empty() { "concatenate" } else { "merge in order" };
         return Ok(vec![step(name, runs_on, &merge.arms(binding, merge.window(binding.statement)?))]);
     }
-    let (gather, mut steps) = (read.gather.as_ref().map_err(Clone::clone)?, Vec::new());
+    explain_gather(read.gather.as_ref().map_err(Clone::clone)?, binding, runs_on, "finish")
+}
+
+fn explain_gather(
+    gather: &Gather,
+    binding: &Binding,
+    runs_on: &'static str,
+    last: &'static str,
+) -> Result<Vec<Step>, SqlError> {
+    let mut steps = Vec::new();
     for input in &gather.inputs {
         let step = step(
             if input.lookup.is_some() { "gather matching" } else { "gather" },
@@ -77,7 +95,7 @@ fn explain_read(read: &CrossRead, binding: &Binding, runs_on: &'static str) -> R
         );
         steps.push(Step { sql: format!("{}: {}", input.table, step.sql), ..step });
     }
-    let last = step("finish", runs_on, &[ShardStatement { shard: 0, outgoing: gather.last(binding) }]);
+    let last = step(last, runs_on, &[ShardStatement { shard: 0, outgoing: gather.last(binding) }]);
     steps.push(Step { shards: String::new(), ..last });
     Ok(steps)
 }

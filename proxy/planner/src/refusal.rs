@@ -15,6 +15,10 @@ pub fn because(cause: impl Display, mend: impl Display) -> SqlError {
     SqlError::new(REFUSED, b"42000", format!("Rhumb: {cause}; {mend}"))
 }
 
+pub(crate) fn pinned(cause: impl Display, pin: u32) -> SqlError {
+    because(format!("{cause}, and the statement is pinned to shard {pin}"), "run it unpinned")
+}
+
 pub(crate) fn syntax(rest: &[u8]) -> SqlError {
     let near = String::from_utf8_lossy(&rest[..rest.len().min(80)]);
     SqlError::new(SYNTAX, b"42000", format!("Rhumb cannot read this SQL; check the syntax near '{near}'"))

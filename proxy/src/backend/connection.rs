@@ -122,6 +122,10 @@ impl Connection {
         self.socket.outbox.rest(RESTING_BUFFER);
     }
 
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
     #[inline]
     pub fn has_settings(&self, settings: &Arc<Settings>) -> bool {
         Arc::ptr_eq(&self.settings, settings) || self.settings == *settings
@@ -212,7 +216,7 @@ impl Connection {
         self.inbox.has_packet()
     }
 
-    pub(super) async fn await_packet(&mut self) -> Result<(), Failure> {
+    pub async fn await_packet(&mut self) -> Result<(), Failure> {
         while !self.has_packet() {
             self.receive().await?;
         }
@@ -320,7 +324,8 @@ impl Connection {
         Ok(self.table().await?.definitions)
     }
 
-    async fn table(&mut self) -> Result<Table, Failure> {
+    /// Reads one reply whole.
+    pub async fn table(&mut self) -> Result<Table, Failure> {
         let (mut table, mut types) = (Table::default(), Vec::new());
         loop {
             self.await_packet().await?;

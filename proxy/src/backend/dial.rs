@@ -22,10 +22,11 @@ const DEADLINE: Duration = Duration::from_secs(3);
 const PAUSE: Duration = Duration::from_millis(200);
 const UTF8MB4_GENERAL_CI: u8 = 45;
 const LARGEST_LOGIN_PACKET: usize = 64 << 10;
-/// Multi-statements and local files stay off, so that no mistake in lexing can smuggle in a second statement.
+/// Multi-statements stay off, so that no mistake in lexing can smuggle in a second statement.
 const CAPABILITIES: Capabilities = Capabilities::CLIENT_LONG_PASSWORD
     .union(Capabilities::CLIENT_LONG_FLAG)
     .union(Capabilities::CLIENT_CONNECT_WITH_DB)
+    .union(Capabilities::CLIENT_LOCAL_FILES)
     .union(Capabilities::CLIENT_PROTOCOL_41)
     .union(Capabilities::CLIENT_TRANSACTIONS)
     .union(Capabilities::CLIENT_SECURE_CONNECTION)

@@ -3,6 +3,7 @@
 mod connection;
 mod convoy;
 mod dial;
+mod file;
 mod pool;
 mod prepared;
 mod settings;

@@ -27,6 +27,8 @@ pub enum Purpose {
     },
     /// Temporary tables. These connections are apart, so that a statement never waits for one that it holds itself.
     Scratch,
+    /// The same for writes. They hold it while they wait for locks, so the holder of a lock must find one too.
+    Rehearsal,
 }
 
 /// bb8 hands out slots, and the lessee dials when its slot is empty: bb8's own connect errors never reach a caller.
@@ -52,11 +54,10 @@ impl ManageConnection for Slots {
 pub struct Backend {
     pub convoys: Convoys,
     endpoint: Arc<Endpoint>,
-    /// Without found-rows, with it, and for scratch work.
-    pools: [Pool<Slots>; 3],
-    /// bb8 lets a newcomer overtake those who wait; a semaphore does not.
-    turns: Arc<Semaphore>,
-    scratch_turns: Arc<Semaphore>,
+    /// Without found-rows, with it, for scratch work and for rehearsals.
+    pools: [Pool<Slots>; 4],
+    /// By purpose. bb8 lets a newcomer overtake those who wait; a semaphore does not.
+    turns: [Arc<Semaphore>; 3],
     holds: Arc<()>,
     size: u32,
     patience: Duration,
@@ -71,9 +72,8 @@ impl Backend {
         Self {
             convoys: Convoys::default(),
             endpoint: Arc::new(Endpoint::new(url, group.to_owned())),
-            pools: [size, size, SCRATCH_CONNECTIONS].map(pool),
-            turns: Arc::new(Semaphore::new(size as usize)),
-            scratch_turns: Arc::new(Semaphore::new(SCRATCH_CONNECTIONS as usize)),
+            pools: [size, size, SCRATCH_CONNECTIONS, size].map(pool),
+            turns: [size, SCRATCH_CONNECTIONS, size].map(|size| Arc::new(Semaphore::new(size as usize))),
             holds: Arc::default(),
             size,
             patience,
@@ -91,8 +91,9 @@ impl Backend {
     #[inline]
     pub async fn lease(&self, purpose: Purpose) -> Result<Lease, Failure> {
         let (pool, turns) = match purpose {
-            Purpose::Statements { found_rows } => (&self.pools[usize::from(found_rows)], &self.turns),
-            Purpose::Scratch => (&self.pools[2], &self.scratch_turns),
+            Purpose::Statements { found_rows } => (&self.pools[usize::from(found_rows)], &self.turns[0]),
+            Purpose::Scratch => (&self.pools[2], &self.turns[1]),
+            Purpose::Rehearsal => (&self.pools[3], &self.turns[2]),
         };
         let turn = match turns.clone().try_acquire_owned() {
             Ok(turn) => turn,

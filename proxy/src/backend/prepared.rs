@@ -122,13 +122,25 @@ impl Connection {
         protocol: Protocol,
         parameters: &[Parameter<'_>],
     ) -> Result<(), Failure> {
+        self.send_each(batch, protocol, parameters, |_| None).await
+    }
+
+    /// The same, with what `follow_up` gives for a statement's number queued after it.
+    pub async fn send_each(
+        &mut self,
+        batch: &[&Outgoing],
+        protocol: Protocol,
+        parameters: &[Parameter<'_>],
+        follow_up: impl Fn(usize) -> Option<&'static str>,
+    ) -> Result<(), Failure> {
         if protocol == Protocol::Binary {
             self.prepare_missing(batch, parameters).await?;
         }
-        for outgoing in batch {
+        for (index, outgoing) in batch.iter().enumerate() {
             if !self.try_send(outgoing, protocol, parameters) {
                 return Err(self.lost("a prepared statement has gone missing"));
             }
+            follow_up(index).into_iter().for_each(|sql| self.queue(sql.as_bytes()));
         }
         if protocol == Protocol::Binary {
             while let Some(id) = self.prepared.evict() {

@@ -7,7 +7,9 @@ use mysql_async::Conn;
 use rhumb_planner::{Catalog, Column, ColumnType, Filled, quote_string};
 use rhumb_rules::Database;
 
-use crate::control::select;
+use crate::control::{ControlError, select};
+
+const INERT: &str = "('RESTRICT', 'NO ACTION')";
 
 type ColumnRow = (String, String, String, Option<String>, String, Option<String>, String, String);
 
@@ -26,6 +28,7 @@ pub async fn read(
         tables: Default::default(),
         strays: BTreeSet::new(),
         folds_case,
+        charset: String::new(),
     };
     let Some(conn) = &mut conns[placement[0]] else {
         let known = known.ok_or_else(|| {
@@ -33,23 +36,36 @@ pub async fn read(
         })?;
         return Ok(Catalog { rules: catalog.rules, ..known.clone() });
     };
+    let schema = quote_string(rules.schema(0).as_bytes());
     let sql = format!(
         "SELECT table_name, column_name, column_type, collation_name, is_nullable, column_default, extra, column_key
-         FROM information_schema.columns WHERE table_schema = {} ORDER BY ordinal_position LIMIT {}",
-        quote_string(rules.schema(0).as_bytes()),
+         FROM information_schema.columns WHERE table_schema = {schema} ORDER BY ordinal_position LIMIT {}",
         u64::MAX
     );
     for (table, name, declared, collation, nullable, default, extra, key) in
         select::<ColumnRow>(conn, &sql).await.into_diagnostic()?
     {
         let extra = extra.to_ascii_lowercase();
-        let filled = filled(&extra, &default.unwrap_or_default().to_ascii_lowercase());
+        let filled = filled(&extra, &default.as_deref().unwrap_or_default().to_ascii_lowercase());
+        let default_expression = default.filter(|default| is_expression(default));
         let (kind, is_nullable, is_invisible) =
             (ColumnType::parse(&declared), nullable == "YES", extra.contains("invisible"));
-        let column =
-            Column { name, kind, collation, is_nullable, is_invisible, is_in_primary_key: key == "PRI", filled };
+        let column = Column {
+            name,
+            kind,
+            collation,
+            is_nullable,
+            is_invisible,
+            is_in_primary_key: key == "PRI",
+            filled,
+            default_expression,
+        };
         catalog.tables.entry(catalog.fold(&table)).or_default().columns.push(column);
     }
+    read_side_effects(conn, &schema, &mut catalog).await.into_diagnostic()?;
+    let sql =
+        format!("SELECT default_character_set_name FROM information_schema.schemata WHERE schema_name = {schema}");
+    catalog.charset = select(conn, &sql).await.into_diagnostic()?.pop().unwrap_or_default();
     let unruled: Vec<&String> = catalog.tables.keys().filter(|table| rules.table(table).is_none()).collect();
     let mut strays = BTreeSet::new();
     for (group, conn) in conns.iter_mut().enumerate().filter(|_| !unruled.is_empty()) {
@@ -66,6 +82,28 @@ pub async fn read(
         }
     }
     Ok(Catalog { strays, ..catalog })
+}
+
+async fn read_side_effects(conn: &mut Conn, schema: &str, catalog: &mut Catalog) -> Result<(), ControlError> {
+    let sql = format!(
+        "SELECT event_object_table, TRUE FROM information_schema.triggers WHERE event_object_schema = {schema}
+         UNION ALL SELECT referenced_table_name, FALSE FROM information_schema.referential_constraints
+         WHERE constraint_schema = {schema} AND NOT (update_rule IN {INERT} AND delete_rule IN {INERT}) LIMIT {}",
+        u64::MAX
+    );
+    for (table, is_trigger) in select::<(String, bool)>(conn, &sql).await? {
+        let name = catalog.fold(&table);
+        if let Some(table) = catalog.tables.get_mut(&name) {
+            *if is_trigger { &mut table.has_triggers } else { &mut table.cascades } = true;
+        }
+    }
+    Ok(())
+}
+
+fn is_expression(default: &str) -> bool {
+    !default.starts_with('\'')
+        && default.contains(['(', '`'])
+        && !default.to_ascii_lowercase().strip_prefix("current_timestamp(").is_some_and(|rest| rest.len() <= 2)
 }
 
 async fn tables_among(conn: &mut Conn, schemas: &[&str], tables: &[&String]) -> miette::Result<Vec<String>> {

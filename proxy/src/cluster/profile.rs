@@ -18,6 +18,8 @@ pub struct Profile {
     /// That of a new session.
     pub dialect: Dialect,
     pub sql_mode: String,
+    pub isolation: String,
+    pub most_warnings: usize,
     pub largest_packet: usize,
     pub folds_case: bool,
     /// By number: the character set and the collation.
@@ -34,9 +36,10 @@ impl Profile {
             .identity()
             .await
             .map_err(|failure| miette!("{}", failure.error().map(ToString::to_string).unwrap_or_default()))?;
-        let sql = "SELECT VERSION(), @@global.sql_mode, @@global.max_allowed_packet, @@lower_case_table_names";
-        let facts: Vec<(String, String, usize, u8)> = select(conn, sql).await.into_diagnostic()?;
-        let (version, sql_mode, largest_packet, case) =
+        let sql = "SELECT VERSION(), @@global.sql_mode, @@global.max_allowed_packet, @@lower_case_table_names,
+            /*M! @@global.tx_isolation */ /*!80000 @@global.transaction_isolation */, @@global.max_error_count";
+        let facts: Vec<(String, String, usize, u8, String, usize)> = select(conn, sql).await.into_diagnostic()?;
+        let (version, sql_mode, largest_packet, case, isolation, most_warnings) =
             facts.into_iter().next().ok_or_else(|| miette!("the server gives no version"))?;
         let sql =
             "SELECT id, character_set_name, collation_name FROM information_schema.collations WHERE id IS NOT NULL";
@@ -46,6 +49,15 @@ impl Profile {
         let dialect =
             Dialect::new(flavor, numbers.fold(0, |high, low| high * 100 + u32::from(low))).with_sql_mode(&sql_mode);
         let collations = collations.into_iter().map(|(number, charset, name)| (number, (charset, name))).collect();
-        Ok(Self { identity, dialect, sql_mode, largest_packet, folds_case: case != 0, collations })
+        Ok(Self {
+            identity,
+            dialect,
+            sql_mode,
+            isolation,
+            most_warnings,
+            largest_packet,
+            folds_case: case != 0,
+            collations,
+        })
     }
 }

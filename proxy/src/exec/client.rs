@@ -3,7 +3,8 @@
 use memchr::memmem;
 use rhumb_planner::Catalog;
 use rhumb_wire::{
-    BINARY_CHARSET, Column, Done, EofStyle, Malformed, Protocol, Put, SqlError, StatusFlags, column_type, put_row,
+    BINARY_CHARSET, Capabilities, Column, Done, EofStyle, Malformed, Protocol, Put, SqlError, StatusFlags, column_type,
+    put_row,
 };
 
 use crate::backend::Description;
@@ -23,12 +24,14 @@ const OF_THE_STATEMENT: StatusFlags = StatusFlags::SERVER_STATUS_NO_GOOD_INDEX_U
 pub struct Client {
     pub socket: Socket,
     pub status: StatusFlags,
+    pub sends_files: bool,
     style: EofStyle,
 }
 
 impl Client {
-    pub fn new(socket: Socket, style: EofStyle) -> Self {
-        Self { socket, status: StatusFlags::SERVER_STATUS_AUTOCOMMIT, style }
+    pub fn new(socket: Socket, capabilities: Capabilities) -> Self {
+        let sends_files = capabilities.contains(Capabilities::CLIENT_LOCAL_FILES);
+        Self { socket, status: StatusFlags::SERVER_STATUS_AUTOCOMMIT, sends_files, style: capabilities.into() }
     }
 
     #[inline]
@@ -169,7 +172,7 @@ pub fn name_logically(message: &mut Vec<u8>, catalog: Option<&Catalog>, current:
     *message = replace(message, SCRATCH_SCHEMA, current.unwrap_or_default(), qualifies);
 }
 
-fn replace(text: &[u8], from: &str, to: &str, is_wanted_before: impl Fn(&[u8]) -> bool) -> Vec<u8> {
+pub fn replace(text: &[u8], from: &str, to: &str, is_wanted_before: impl Fn(&[u8]) -> bool) -> Vec<u8> {
     let (mut replaced, mut copied) = (Vec::new(), 0);
     for at in memmem::find_iter(text, from).filter(|at| is_wanted_before(&text[at + from.len()..])) {
         replaced.extend_from_slice(&text[copied..at]);

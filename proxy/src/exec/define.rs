@@ -4,7 +4,6 @@ use rhumb_planner::{Access, Definition, Role};
 use rhumb_wire::{Done, Protocol};
 
 use super::leases::Share;
-use super::write::send_and_collect;
 use super::{Executor, Request};
 use crate::failure::Failure;
 
@@ -67,4 +66,19 @@ impl Executor {
 
 fn is_already_done(failure: &Failure) -> bool {
     matches!(failure, Failure::Sql(error) if ALREADY_DONE.contains(&error.code))
+}
+
+/// Each statement's outcome, in order. A share that could not be sent gives one failure.
+async fn send_and_collect(shares: &mut [Share<'_>], request: &Request<'_>) -> Vec<Result<Done, Failure>> {
+    let each = shares.iter_mut().map(async |share| {
+        if let Err(failure) = share.send(request).await {
+            return vec![Err(failure)];
+        }
+        let mut outcomes = Vec::new();
+        while outcomes.len() < share.statements.len() {
+            outcomes.push(share.lease.outcome().await);
+        }
+        outcomes
+    });
+    futures_util::future::join_all(each.collect::<Vec<_>>()).await.into_iter().flatten().collect()
 }

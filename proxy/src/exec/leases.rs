@@ -1,5 +1,6 @@
 //! Which connection serves a statement.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 
 use rhumb_planner::{Access, Catalog, Role, ShardStatement};
@@ -10,10 +11,10 @@ use crate::cluster::{Group, Snapshot};
 use crate::failure::Failure;
 
 /// One group's part of a statement that spans shards.
-pub struct Share<'s> {
+pub struct Share<'s, S = ShardStatement> {
     pub group: &'s Arc<Group>,
     pub lease: Lease,
-    pub statements: Vec<ShardStatement>,
+    pub statements: Vec<S>,
 }
 
 impl Executor {
@@ -121,20 +122,22 @@ impl Executor {
 
     /// One connection for each group of `statements`. They are taken in group order, so two scatters never wait for
     /// each other, and before anything is sent, so a server that is down changes nothing.
-    pub(super) async fn share_out<'s>(
+    pub(super) async fn share_out<'s, S: Borrow<ShardStatement> + Clone>(
         &mut self,
         snapshot: &'s Snapshot,
         catalog: &Catalog,
-        statements: Vec<ShardStatement>,
+        statements: Vec<S>,
         access: Access,
         role: Option<Role>,
-    ) -> Result<Vec<Share<'s>>, Failure> {
+    ) -> Result<Vec<Share<'s, S>>, Failure> {
         let (placement, mut by_group) = (snapshot.placement(catalog), vec![Vec::new(); snapshot.groups.len()]);
-        statements.into_iter().for_each(|statement| by_group[placement[statement.shard as usize]].push(statement));
+        statements
+            .into_iter()
+            .for_each(|statement| by_group[placement[statement.borrow().shard as usize]].push(statement));
         let mut shares = Vec::new();
         for (group, statements) in snapshot.groups.iter().zip(by_group).filter(|(_, statements)| !statements.is_empty())
         {
-            let shards: Vec<u32> = statements.iter().map(|statement| statement.shard).collect();
+            let shards: Vec<u32> = statements.iter().map(|statement| statement.borrow().shard).collect();
             match self.lease(group, self.replica(group, &shards, access, role)).await {
                 Ok(lease) => shares.push(Share { group, lease, statements }),
                 Err(failure) => {
@@ -146,7 +149,7 @@ impl Executor {
         Ok(shares)
     }
 
-    pub(super) fn hand_back(&mut self, shares: Vec<Share>) {
+    pub(super) fn hand_back<S>(&mut self, shares: Vec<Share<S>>) {
         shares.into_iter().for_each(|share| self.transaction.take_back(share.group, share.lease));
     }
 }

@@ -11,7 +11,9 @@ mod write;
 use std::sync::Arc;
 
 pub use client::{Client, name_logically};
-use rhumb_planner::{Access, Catalog, DataPlan, Outgoing, Role, Route, SessionValues, Spread, Statement, refusal};
+use rhumb_planner::{
+    Access, Binding, Catalog, DataPlan, Outgoing, Role, Route, SessionValues, Spread, Statement, refusal,
+};
 use rhumb_wire::{Done, Protocol, SqlError, StatusFlags};
 
 use crate::backend::{Connection, Settings};
@@ -46,6 +48,23 @@ pub struct Request<'a> {
     pub sets_variable: bool,
 }
 
+/// One execution of a statement that spans shards.
+#[derive(Clone, Copy)]
+struct Execution<'a> {
+    plan: &'a DataPlan,
+    request: &'a Request<'a>,
+    binding: Binding<'a>,
+    snapshot: &'a Snapshot,
+}
+
+impl Execution<'_> {
+    /// One that has all of the statement's tables, for temporary tables to take their columns from.
+    fn scratch_shard(&self) -> u32 {
+        let first = || if self.plan.needs_first_shard() { 0 } else { self.plan.shards(self.binding.statement)[0] };
+        self.binding.pin.unwrap_or_else(first)
+    }
+}
+
 impl Executor {
     pub fn new(
         client: Client,
@@ -74,31 +93,40 @@ impl Executor {
         }
         self.update_status();
         match (route, &plan.catalog) {
-            (Route::Spread, Some(catalog)) => Box::pin(self.spread(plan, catalog, request)).await,
+            (Route::Spread | Route::Rehearsed, Some(catalog)) => {
+                Box::pin(self.spread(plan, catalog, request, route)).await
+            }
             (Route::Shard(shard), _) => self.relay(plan, request, Some(shard)).await,
             _ => self.relay(plan, request, None).await,
         }
     }
 
-    async fn spread(&mut self, plan: &DataPlan, catalog: &Catalog, request: &Request<'_>) -> Result<(), Failure> {
+    async fn spread(
+        &mut self,
+        plan: &DataPlan,
+        catalog: &Catalog,
+        request: &Request<'_>,
+        route: Route,
+    ) -> Result<(), Failure> {
         self.warnings.clear();
-        let settings = self.settings.clone();
+        let (settings, snapshot, session) = (self.settings.clone(), self.snapshot.clone(), self.values.clone());
         if plan.effects.reads_clock {
             self.stop_clock(plan, catalog).await?;
         }
-        let outcome = async {
-            let split = || plan.split(&request.statement, &self.values);
-            match &plan.spread {
-                Spread::Read(read) => self.read(plan, read, catalog, request).await,
-                spread if plan.access == Access::Write => {
-                    self.write(plan, catalog, request, split()?, matches!(spread, Spread::Copies)).await
-                }
-                _ => self.concatenate(plan, catalog, request, split()?).await,
-            }
+        let binding = Binding { statement: &request.statement, catalog, session: &session, pin: request.shard };
+        let execution = Execution { plan, request, binding, snapshot: &snapshot };
+        let outcome = match &plan.spread {
+            _ if plan.access == Access::Write => self.write(execution, route).await,
+            Spread::Read(read) => self.read(execution, read).await,
+            _ => self.concatenate(plan, catalog, request, plan.split(&binding)).await,
         };
-        let outcome = outcome.await;
         self.settings = settings;
         outcome
+    }
+
+    fn check_not_hinted(&self, request: &Request) -> Result<(), SqlError> {
+        let lost = || refusal::because("a SET_VAR hint would be lost across shards", "use SET before the statement");
+        if request.sets_variable { Err(lost()) } else { Ok(()) }
     }
 
     /// Gives all shards one NOW(), which is a server's and not this machine's.

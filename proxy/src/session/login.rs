@@ -21,6 +21,7 @@ const OFFERED: Capabilities = Capabilities::CLIENT_LONG_PASSWORD
     .union(Capabilities::CLIENT_FOUND_ROWS)
     .union(Capabilities::CLIENT_LONG_FLAG)
     .union(Capabilities::CLIENT_CONNECT_WITH_DB)
+    .union(Capabilities::CLIENT_LOCAL_FILES)
     .union(Capabilities::CLIENT_IGNORE_SPACE)
     .union(Capabilities::CLIENT_PROTOCOL_41)
     .union(Capabilities::CLIENT_INTERACTIVE)
@@ -74,7 +75,7 @@ pub(super) async fn admit(
         ..SessionValues::default()
     };
     let (client, found_rows) =
-        (Client::new(socket, capabilities.into()), capabilities.contains(Capabilities::CLIENT_FOUND_ROWS));
+        (Client::new(socket, capabilities), capabilities.contains(Capabilities::CLIENT_FOUND_ROWS));
     let transaction = Transaction::new(shared.watchlist.clone());
     let mut executor = Executor::new(client, snapshot, initial.0.clone(), values, transaction, found_rows);
     executor.max_shards = account.user.max_shards;

@@ -17,7 +17,7 @@ pub use column::{BINARY_CHARSET, Column, column_flag, column_type};
 pub use command::Command;
 pub use frame::{FrameHeader, Inbox, MAX_FRAME, Outbox};
 pub use handshake::{Capabilities, Greeting, Login, NONCE_LENGTH};
-pub use reply::{Part, ReplyReader};
+pub use reply::{FILE_REQUEST, Part, ReplyReader};
 pub use row::{Cells, Protocol, put_row};
 pub use statement::{Bindings, Parameter, ParameterValue, PrepareOk, put_execute};
 pub use status::{Done, EofStyle, SqlError, StatusFlags};

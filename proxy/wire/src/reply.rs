@@ -2,6 +2,9 @@
 
 use crate::{Done, EofStyle, MAX_FRAME, Malformed, Reader, SqlError};
 
+/// Starts the reply by which a server asks for the file of a LOAD DATA LOCAL.
+pub const FILE_REQUEST: u8 = 0xFB;
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Part<'a> {
     /// The whole reply of a statement without a result set.
@@ -65,6 +68,7 @@ impl ReplyReader {
             }
             (Expected::Row, _) => return Ok(Part::Row(payload)),
             (Expected::Reply, 0x00) => (Part::Ok(Done::read_ok(payload)?), Expected::Reply),
+            (Expected::Reply, FILE_REQUEST) => return Err(Malformed("it asks for a file")),
             (Expected::Reply, _) => {
                 let count = Reader::new(payload).varint()? as usize;
                 (Part::Header(count), Expected::Columns(count))

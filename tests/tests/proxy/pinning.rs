@@ -39,7 +39,7 @@ async fn a_pinned_session_writes_only_its_own_shard() {
     for (sql, reason) in [
         (&*write_note(b, "stray"), "belongs on shard 70"),
         (&format!("REPLACE INTO notes VALUES ({a}, 'stray'), ({b}, 'stray')"), "belongs on shard 70"),
-        (&format!("UPDATE notes SET user_id = {b} WHERE user_id = {a}"), "another shard"),
+        (&format!("UPDATE notes SET user_id = {b} WHERE user_id = {a}"), "belongs on shard 70"),
         (&format!("/*rhumb:shard=70*/ DELETE FROM notes WHERE user_id = {b}"), "pinned"),
         ("SELECT * FROM settings", "lives on shard 0"),
         ("TRUNCATE notes", "every shard"),

@@ -98,6 +98,9 @@ impl Analysis<'_, '_> {
                 if comparison == Comparison::In || has_no_null {
                     self.graph.follow(column, output);
                 }
+                if comparison == Comparison::In && must_hold && self.belongs_to(column, narrowed) {
+                    self.graph.note_membership(column, output);
+                }
             }
             Condition::Compare(..) => {}
         }

@@ -49,6 +49,8 @@ struct Links {
 pub(crate) struct Graph {
     pub nodes: Vec<Node>,
     links: Vec<Links>,
+    /// Each a column, and a subquery's output that it must be IN. That says nothing of where the rows are.
+    memberships: Vec<(NodeId, NodeId)>,
 }
 
 impl Graph {
@@ -85,6 +87,22 @@ impl Graph {
     /// The columns that this one must equal, itself included.
     pub fn leaders(&self, node: NodeId) -> BTreeSet<NodeId> {
         self.reach(vec![node], |links| &links.leaders)
+    }
+
+    pub fn note_membership(&mut self, column: NodeId, output: NodeId) {
+        if self.nodes[output].kind.is_some_and(ColumnType::is_integer) {
+            self.memberships.push((column, output));
+        }
+    }
+
+    pub fn is_supplier(&self, output: NodeId) -> bool {
+        self.memberships.iter().any(|&(_, supplier)| supplier == output)
+    }
+
+    /// The columns among whose values this one's must be.
+    pub fn suppliers(&self, node: NodeId) -> BTreeSet<NodeId> {
+        let outputs = self.memberships.iter().filter(|(column, _)| *column == node).map(|(_, output)| *output);
+        self.reach(outputs.chain([node]).collect(), |links| &links.leaders)
     }
 
     /// The columns that must equal one of `nodes`, themselves included.

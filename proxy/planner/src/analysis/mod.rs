@@ -11,7 +11,7 @@ mod tree;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub(crate) use graph::{Graph, NodeId};
+pub(crate) use graph::{Graph, Node, NodeId};
 use rhumb_wire::SqlError;
 pub(crate) use tree::*;
 

@@ -114,7 +114,8 @@ impl Analysis<'_, '_> {
     }
 
     /// For an expression outside any query, such as a value of an INSERT.
-    pub fn bind_alone(&mut self, span: Span) -> Result<(), SqlError> {
-        self.bind(&self.syntax.expression(span)?, Place::Rows, &mut Block::default())
+    pub fn bind_alone(&mut self, span: Span) -> Result<Block, SqlError> {
+        let mut block = Block::default();
+        self.bind(&self.syntax.expression(span)?, Place::Rows, &mut block).map(|()| block)
     }
 }

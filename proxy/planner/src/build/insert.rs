@@ -3,10 +3,11 @@
 use rhumb_wire::SqlError;
 
 use super::Builder;
-use super::modify::crosses_shards;
-use crate::analysis::{Body, ItemValue, Placement, Query, SourceId};
+use super::rehearse::NewRows;
+use super::writes::crosses_shards;
+use crate::analysis::{Block, Body, ItemValue, Query, SourceId};
 use crate::catalog::{Filled, same_name};
-use crate::plan::{Access, DataPlan, InsertRows, KeyCheck, Need, Spread};
+use crate::plan::{DataPlan, Home, InsertRows, KeyCheck, Need, Rehearsal, Spread, TableNeed, Verb, moves_rows};
 use crate::refusal;
 use crate::routing::KeyRule;
 use crate::text::{Edit, Piece, Span, Template};
@@ -21,9 +22,15 @@ enum Values {
 
 struct Insert {
     target: SourceId,
+    /// Up to the list of columns.
+    head: Span,
     /// For each value of a row, its column's position in the table.
     columns: Vec<usize>,
+    /// From VALUES, SET or the query, up to the new row's alias or ON DUPLICATE KEY UPDATE.
+    body: Span,
     values: Values,
+    /// Those within the values.
+    subqueries: Vec<Query>,
     /// The assignments after ON DUPLICATE KEY UPDATE.
     updates: Span,
 }
@@ -31,35 +38,70 @@ struct Insert {
 impl Builder<'_, '_> {
     pub(super) fn insert(&mut self, span: Span) -> Result<DataPlan, SqlError> {
         let insert = self.read_insert(span)?;
-        self.effects.is_upsert = !insert.updates.is_empty();
+        let first_in_updates = self.analysis.sources.len();
         let key_checks = self.check_updates(&insert)?;
-        let picks_any_rows = matches!(&insert.values, Values::Selected(query) if query.clauses.limit.is_some() && query.clauses.order_by.is_empty());
-        let writes_copies = self.writes_copies(&[insert.target], picks_any_rows)?;
-        let spread = if writes_copies { Spread::Copies } else { Spread::Refused(crosses_shards()) };
-        let mut plan = DataPlan { key_checks, ..self.data_plan(span, Access::Write, spread) };
+        (self.effects.is_upsert, self.effects.searches) = (!insert.updates.is_empty(), self.analysis.sources.len() > 1);
+        let is_alone =
+            self.check_updates_alone(&insert, &self.analysis.needs(first_in_updates..self.analysis.sources.len()));
+        self.check_given(insert.target, &insert.columns)?;
+        // Which rows a query gives first, and so which duplicates win, may differ from copy to copy.
+        let is_alike = self.copies_stay_alike(&[insert.target], true) == Some(true)
+            && !(matches!(insert.values, Values::Selected(_))
+                && (is_alone.is_ok() || self.syntax.find(insert.body, &["LIMIT"]).is_some()));
+        let spread = if is_alike { Spread::Copies } else { Spread::Refused(crosses_shards()) };
+        let verb = if self.effects.is_upsert { Verb::Upsert } else { Verb::Insert };
+        let has_summary = !matches!(&insert.values, Values::Assigned(_))
+            && !matches!(&insert.values, Values::Rows(rows) if rows.len() == 1);
+        let mut plan = DataPlan { key_checks, has_summary, ..self.write_plan(span, spread, verb, &[insert.target]) };
         self.note_ids(&insert, &mut plan);
-        let source = &self.analysis.sources[insert.target];
-        let Some((rule, key)) = source.key() else { return Ok(plan) };
-        let position = insert.columns.iter().position(|&column| source.columns[column] == key).ok_or_else(|| {
-            refusal::because(
-                format!("the INSERT gives no value for the key {}", rule.name),
-                "add it, as it picks the row's shard",
-            )
-        })?;
+        self.route_rows(span, &insert, &mut plan);
+        plan.rehearsal = Some(match plan.key_checks.first() {
+            Some(check) => Err(moves_rows(&check.rule)),
+            None => is_alone.and_then(|()| self.rehearse_rows(span, insert, verb)),
+        });
+        Ok(plan)
+    }
+
+    fn rehearse_rows(&mut self, span: Span, insert: Insert, verb: Verb) -> Result<Box<Rehearsal>, SqlError> {
+        let Insert { target, head, columns, body, values, mut subqueries, .. } = insert;
+        let nodes = &self.analysis.sources[target].columns;
+        let names: Vec<_> = columns.iter().map(|&column| self.name_of(nodes[column])).collect();
+        let list =
+            if matches!(values, Values::Assigned(_)) { String::new() } else { format!("({})", names.join(", ")) };
+        let ignore = self.syntax.find(head, &["IGNORE"]).map_or("", |_| "IGNORE");
+        let with = format!("INSERT {ignore} INTO {} {list} ", self.own_table(target)).as_str().into();
+        if let Values::Selected(query) = values {
+            subqueries.push(*query);
+        }
+        self.rehearse_insert(NewRows {
+            target,
+            columns,
+            span: Span::new(span.start, body.end),
+            edits: vec![Edit { span: Span::new(span.start, body.start), with }],
+            block: Block { subqueries, ..Block::default() },
+            head: self.edited(head, &[]),
+            tail: span.starting_at(body.end),
+            verb,
+        })
+    }
+
+    /// Has the rows of a sharded table go to the shards of their keys, where those are plain to see.
+    fn route_rows(&self, span: Span, insert: &Insert, plan: &mut DataPlan) {
+        let Some((rule, _)) = self.analysis.sources[insert.target].key() else { return };
+        let key = self.key_position(insert.target);
+        let Some(position) = insert.columns.iter().position(|&column| Some(column) == key) else { return };
         // The new rows say where the target is needed.
         plan.needs.remove(0);
         if let Values::Selected(query) = &insert.values
-            && self.route_selected(span, query, position, rule, &mut plan)
+            && self.route_selected(span, query, position, rule, plan)
         {
-            return Ok(plan);
+            return;
         }
-        let keys = self.literals_at(&insert.values, position).into_iter().collect::<Option<Vec<usize>>>();
-        let mut rows = InsertRows {
-            rule: rule.clone(),
-            keys: keys.ok_or_else(|| rule.needs_whole_number())?,
-            rows: Vec::new(),
-            frame: Template::default(),
+        let Some(keys) = self.literals_at(&insert.values, position).into_iter().collect() else {
+            plan.needs_rehearsal = true;
+            return;
         };
+        let mut rows = InsertRows { rule: rule.clone(), keys, rows: Vec::new(), frame: Template::default() };
         if let Values::Rows(spans) = &insert.values
             && let [first, .., last] = spans[..]
             && plan.needs.iter().all(|table| matches!(table.need, Need::AnyCopy))
@@ -77,7 +119,7 @@ impl Builder<'_, '_> {
             );
             plan.spread = Spread::Rows;
         }
-        Ok(DataPlan { insert: Some(rows), ..plan })
+        plan.insert = Some(rows);
     }
 
     fn read_insert(&mut self, span: Span) -> Result<Insert, SqlError> {
@@ -86,7 +128,8 @@ impl Builder<'_, '_> {
             syntax.skip_any(span.start + 1, &["LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "IGNORE", "INTO"]),
         )?;
         let target = self.analysis.lone_table(name)?;
-        let mut at = syntax.after(name.0.end, &["PARTITION"]).map_or(name.0.end, |list| syntax.next(list));
+        let head = Span::new(span.start, self.after_partitions(name));
+        let mut at = head.end;
         self.screen(span.starting_at(at))?;
         let mut names: Vec<Span> = Vec::new();
         if let Some(list) = syntax.inside(at).filter(|&list| !syntax.is_query(list)) {
@@ -112,30 +155,22 @@ impl Builder<'_, '_> {
             Values::Selected(Box::new(self.analysis.query(body)?))
         };
         let columns = match names.is_empty() {
-            true => (0..)
-                .zip(self.columns_of(target))
-                .filter(|(_, column)| !column.is_invisible)
-                .map(|(position, _)| position)
-                .collect(),
+            true if syntax.after(at + 1, &["(", ")"]).is_some() => Vec::new(),
+            true => self.visible_columns(target),
             false => names.into_iter().map(|name| self.position(target, name)).collect::<Result<Vec<_>, _>>()?,
         };
-        self.bind_values(&values, columns.len())?;
-        Ok(Insert { target, columns, values, updates })
+        let subqueries = self.bind_values(&values, columns.len())?;
+        let body = if matches!(values, Values::Selected(_)) { body } else { Span::new(at, list.end) };
+        Ok(Insert { target, head, columns, body, values, subqueries, updates })
     }
 
-    fn position(&mut self, target: SourceId, name: Span) -> Result<usize, SqlError> {
-        if name.is_empty() {
-            return Err(self.syntax.fault(name.start));
-        }
-        self.analysis.qualify_column(name)?;
-        let name = self.syntax.name(name.end - 1);
-        let position = self.columns_of(target).iter().position(|column| same_name(&column.name, &name));
-        position.ok_or_else(|| refusal::no_such_column(&name))
-    }
-
-    fn bind_values(&mut self, values: &Values, width: usize) -> Result<(), SqlError> {
-        let syntax = self.syntax;
-        let mut bind = |value| if syntax.is_literal(value) { Ok(()) } else { self.analysis.bind_alone(value) };
+    /// Returns their subqueries.
+    fn bind_values(&mut self, values: &Values, width: usize) -> Result<Vec<Query>, SqlError> {
+        let (syntax, mut subqueries) = (self.syntax, Vec::new());
+        let mut bind = |value| match syntax.is_literal(value) {
+            true => Ok(()),
+            false => self.analysis.bind_alone(value).map(|block| subqueries.extend(block.subqueries)),
+        };
         match values {
             Values::Selected(_) => Ok(()),
             Values::Assigned(values) => values.iter().copied().try_for_each(bind),
@@ -152,7 +187,8 @@ impl Builder<'_, '_> {
                     )),
                 }
             }),
-        }
+        }?;
+        Ok(subqueries)
     }
 
     /// For each row, the position of its value number `position` if that is a literal, or DEFAULT, which reads as NULL.
@@ -196,20 +232,11 @@ impl Builder<'_, '_> {
             (Some(position), values) => self.literals_at(values, position),
             (None, _) => vec![None],
         };
-        let is_copied = self.analysis.catalog.as_ref().is_some_and(|catalog| catalog.rules.shards() > 1);
-        let table = self.analysis.sources[insert.target]
-            .table()
-            .filter(|table| is_copied && !matches!(table.placement, Placement::FirstShard));
-        if table.is_none() && position.is_some() {
+        plan.id_refusal = self.id_refusal(insert.target);
+        if plan.id_refusal.is_none() && position.is_some() {
             // An expression is taken to give an id of its own.
             plan.ids.retain(Option::is_some);
         }
-        plan.id_refusal = table.map(|table| {
-            refusal::because(
-                format!("shards cannot generate unique values for {}.{}", table.name, columns[column].name),
-                "give each row's id as a literal or a parameter, other than 0",
-            )
-        });
     }
 
     fn check_updates(&mut self, insert: &Insert) -> Result<Vec<KeyCheck>, SqlError> {
@@ -233,15 +260,50 @@ impl Builder<'_, '_> {
                         && is_same(value.end - 1)
                 }
             };
-            if !keeps_shard {
-                checks.extend(self.check_assignment(
-                    insert.target,
-                    self.analysis.sources[insert.target].columns[position],
-                    value,
-                )?);
+            let key = self.analysis.sources[insert.target].key();
+            match key.filter(|_| !keeps_shard && self.key_position(insert.target) == Some(position)) {
+                Some((rule, _)) if syntax.is_literal(value) => {
+                    checks.push(KeyCheck { rule: rule.clone(), value: value.start })
+                }
+                Some((rule, _)) => return Err(moves_rows(rule)),
+                None => {}
             }
         }
         Ok(checks)
+    }
+
+    /// After a rehearsal, ON DUPLICATE KEY UPDATE runs with only the old row and the new one at hand.
+    fn check_updates_alone(&self, insert: &Insert, needs: &[TableNeed]) -> Result<(), SqlError> {
+        let (syntax, home) = (self.syntax, self.home(insert.target));
+        let is_at_hand = |table: &TableNeed| {
+            matches!(
+                (&table.need, &home),
+                (Need::AnyCopy, Home::Keyed(_) | Home::First) | (Need::FirstShard, Home::First)
+            )
+        };
+        let is_own = |name: &Span| {
+            let table = self.analysis.sources[insert.target].alias;
+            self.table_of(insert.target).is_some_and(|own| own.position(&syntax.name(name.end - 1)).is_some())
+                && (name.len() == 1 || table.is_some_and(|table| self.analysis.same_alias(table, name.end - 3)))
+        };
+        let mut values =
+            syntax.list(insert.updates).filter_map(|item| syntax.expression(syntax.assignment(item).ok()?.1).ok());
+        let cause = if !needs.iter().all(is_at_hand) {
+            "reads another table"
+        } else if matches!(insert.values, Values::Selected(_)) && values.any(|value| !value.names.iter().all(is_own)) {
+            "names a column of the SELECT"
+        } else if matches!(home, Home::Everywhere)
+            && self.fills(insert.target, Filled::Randomly)
+            && insert.updates.range().any(|at| syntax.is(at, "DEFAULT"))
+        {
+            "would give each copy another default"
+        } else {
+            return Ok(());
+        };
+        Err(refusal::because(
+            format!("ON DUPLICATE KEY UPDATE {cause}"),
+            "put the value in the new row, and write VALUES(column)",
+        ))
     }
 
     /// Plans an INSERT ... SELECT whose rows keep the key that they had, and so their shard. Returns whether it is one.

@@ -4,13 +4,16 @@ mod define;
 mod gather;
 mod hazards;
 mod insert;
+mod load;
 mod merge;
 mod modify;
+mod rehearse;
 mod screen;
 mod select;
 mod set;
 mod show;
 mod transaction;
+mod writes;
 
 use std::sync::Arc;
 
@@ -158,6 +161,8 @@ impl Builder<'_, '_> {
             self.update(span)?
         } else if syntax.is(first, "DELETE") {
             self.delete(span)?
+        } else if syntax.after(first, &["LOAD", "DATA"]).is_some() {
+            self.load(span)?
         } else {
             return Ok(None);
         }))
@@ -203,6 +208,12 @@ impl Builder<'_, '_> {
             spread,
             needs: self.analysis.needs(0..self.analysis.sources.len()),
             is_lookup: false,
+            rehearsal: None,
+            file: None,
+            verb: None,
+            has_summary: true,
+            writes_copies: false,
+            needs_rehearsal: false,
             is_about_schema: false,
             insert: None,
             key_checks: Vec::new(),

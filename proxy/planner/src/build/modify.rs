@@ -1,14 +1,14 @@
-//! UPDATE and DELETE, and what all writes have in common.
+//! UPDATE and DELETE.
 
 use rhumb_wire::SqlError;
 
 use super::Builder;
-use crate::analysis::{Block, NodeId, Placement, SourceId};
-use crate::catalog::{Column, Filled};
-use crate::plan::{Access, DataPlan, KeyCheck, Spread, moves_rows};
+use super::rehearse::Modification;
+use super::writes::crosses_shards;
+use crate::plan::{DataPlan, KeyCheck, Limited, Spread, Verb};
 use crate::refusal;
 use crate::syntax::Clauses;
-use crate::text::Span;
+use crate::text::{Edit, Span};
 
 impl Builder<'_, '_> {
     pub(super) fn update(&mut self, span: Span) -> Result<DataPlan, SqlError> {
@@ -23,24 +23,34 @@ impl Builder<'_, '_> {
         let clauses = Clauses { from: Span::new(tables.start, set), ..clauses };
         let assignments =
             syntax.list(clauses.items).map(|item| syntax.assignment(item)).collect::<Result<Vec<_>, _>>()?;
-        let (block, assigned) = self.analysis.modification(&clauses, &assignments)?;
-        let (mut targets, mut key_checks) = (Vec::new(), Vec::new());
-        for (&(name, value), referent) in assignments.iter().zip(assigned) {
+        let (block, referents) = self.analysis.modification(&clauses, &assignments)?;
+        let (mut targets, mut assigned, mut key_checks, mut computes_key) = (Vec::new(), Vec::new(), Vec::new(), false);
+        for (&(name, value), referent) in assignments.iter().zip(referents) {
             let column = referent.column().and_then(|node| Some((node, self.analysis.graph.nodes[node].source?)));
             let (node, source) = column.ok_or_else(|| refusal::no_such_column(&syntax.name(name.end - 1)))?;
             targets.push(source);
-            if syntax.source(name) != syntax.source(value) {
-                key_checks.extend(self.check_assignment(source, node, value)?);
+            assigned.push((node, name));
+            match self.analysis.sources[source]
+                .key()
+                .filter(|(_, key)| *key == node && syntax.source(name) != syntax.source(value))
+            {
+                Some((rule, _)) if syntax.is_literal(value) => {
+                    key_checks.push(KeyCheck { rule: rule.clone(), value: value.start })
+                }
+                key => computes_key |= key.is_some(),
             }
         }
-        Ok(DataPlan { key_checks, ..self.modification(span, &clauses, &block, &targets)? })
+        let ignores_errors = syntax.find(Span::new(span.start, tables.start), &["IGNORE"]).is_some();
+        let write = Modification { span, clauses, block, targets, assigned, ignores_errors };
+        let plan = self.modification(write, computes_key || !key_checks.is_empty())?;
+        Ok(DataPlan { key_checks, needs_rehearsal: computes_key, ..plan })
     }
 
     pub(super) fn delete(&mut self, span: Span) -> Result<DataPlan, SqlError> {
         let syntax = self.syntax;
         self.screen(span)?;
-        let mut clauses =
-            syntax.clauses(span.starting_at(syntax.skip_any(span.start + 1, &["LOW_PRIORITY", "QUICK", "IGNORE"])))?;
+        let modifiers = Span::new(span.start, syntax.skip_any(span.start + 1, &["LOW_PRIORITY", "QUICK", "IGNORE"]));
+        let mut clauses = syntax.clauses(span.starting_at(modifiers.end))?;
         let mut named = clauses.items;
         if let Some(using) = syntax.find(clauses.from, &["USING"]).filter(|_| named.is_empty()) {
             (named, clauses.from) = (Span::new(clauses.from.start, using), clauses.from.starting_at(using + 1));
@@ -61,92 +71,36 @@ impl Builder<'_, '_> {
             }
             targets.push(source);
         }
-        self.modification(span, &clauses, &block, &targets)
+        let ignores_errors = syntax.find(modifiers, &["IGNORE"]).is_some();
+        self.modification(Modification { span, clauses, block, targets, assigned: Vec::new(), ignores_errors }, false)
     }
 
-    fn modification(
-        &mut self,
-        span: Span,
-        clauses: &Clauses,
-        block: &Block,
-        targets: &[SourceId],
-    ) -> Result<DataPlan, SqlError> {
-        let spread = if self.writes_copies(targets, clauses.limit.is_some() && clauses.order_by.is_empty())? {
-            Spread::Copies
-        } else if clauses.limit.is_some() {
-            Spread::Refused(refusal::because(
-                "LIMIT would apply on each of several shards",
-                "name one key, or pin a shard",
-            ))
-        } else if let Some(root) = block.row_roots.first().filter(|_| !self.analysis.has_outer_aggregate) {
-            Spread::Each(self.scatter(root, Some(block), |lists| self.whole_text(span, lists)))
-        } else {
-            Spread::Refused(crosses_shards())
-        };
-        Ok(self.data_plan(span, Access::Write, spread))
-    }
-
-    /// The catalog's entries for a table's columns, in the order of its nodes.
-    pub(super) fn columns_of(&self, source: SourceId) -> &[Column] {
-        let table = self.analysis.sources[source].table().zip(self.analysis.catalog.as_ref());
-        table.and_then(|(table, catalog)| catalog.table(&table.name)).map_or(&[], |table| &table.columns)
-    }
-
-    /// Whether the write is to broadcast tables. Refuses one that could leave their copies different.
-    pub(super) fn writes_copies(&mut self, targets: &[SourceId], picks_any_rows: bool) -> Result<bool, SqlError> {
-        let fills =
-            |wanted| targets.iter().flat_map(|&target| self.columns_of(target)).any(|column| column.filled == wanted);
-        let (fills_clock, fills_randomly) = (fills(Filled::Clock), fills(Filled::Randomly));
-        self.effects.reads_clock |= fills_clock;
-        let sources = &self.analysis.sources;
-        let is_broadcast = |source: &crate::analysis::Source| {
-            source.table().map(|table| matches!(table.placement, Placement::Broadcast))
-        };
-        if targets.iter().all(|&target| is_broadcast(&sources[target]) != Some(true)) {
-            return Ok(false);
+    fn modification(&mut self, mut write: Modification, sets_key: bool) -> Result<DataPlan, SqlError> {
+        let mut seen = std::collections::BTreeSet::new();
+        write.targets.retain(|&target| seen.insert(target));
+        let Modification { span, clauses, ref block, ref targets, .. } = write;
+        if targets.iter().any(|&target| self.analysis.sources[target].table().is_none()) {
+            return Err(refusal::because("a derived table cannot be changed", "name the table itself"));
         }
-        let cause = if sources.iter().any(|source| is_broadcast(source) == Some(false)) {
-            "it also uses a table that is not broadcast"
-        } else if !self.volatile_calls.is_empty()
-            || fills_randomly
-            || self.syntax.all().range().any(|at| self.syntax.kind(at) == Some(crate::text::Kind::SystemVariable))
-        {
-            "a function, variable or default gives each copy another value"
-        } else if picks_any_rows {
-            "LIMIT without ORDER BY may pick other rows in each copy"
-        } else {
-            return Ok(true);
-        };
-        Err(refusal::because(
-            format!("this write could leave the copies of a broadcast table different: {cause}"),
-            "work out the values first, and write them as literals",
-        ))
-    }
-
-    /// What must hold for `column = value` to leave the row on its shard.
-    pub(super) fn check_assignment(
-        &self,
-        source: SourceId,
-        column: NodeId,
-        value: Span,
-    ) -> Result<Option<KeyCheck>, SqlError> {
-        let source = &self.analysis.sources[source];
-        if source.table().is_none() {
-            return Err(refusal::because("a derived table cannot be updated", "name the table itself"));
-        }
-        match source.key() {
-            Some((rule, key)) if key == column && self.syntax.is_literal(value) => {
-                Ok(Some(KeyCheck { rule: rule.clone(), value: value.start }))
+        self.effects.searches = true;
+        let copies = self.copies_stay_alike(targets, false);
+        let root = block.row_roots.first().filter(|_| !self.analysis.has_outer_aggregate);
+        let spread = match (copies, root, clauses.limit) {
+            // Even with ORDER BY, each copy could break ties in its own way.
+            (Some(true), _, None) => Spread::Copies,
+            (None, Some(root), None) => {
+                Spread::Each(self.scatter(root, Some(block), |lists| self.whole_text(span, lists)))
             }
-            Some((rule, key)) if key == column => Err(moves_rows(rule)),
-            _ => Ok(None),
-        }
+            (None, Some(root), Some(limit)) if clauses.order_by.is_empty() && limit.offset.is_none() => {
+                let unlimited = [Edit { span: limit.span, with: " ".into() }];
+                let scatter = self.scatter(root, Some(block), |lists| self.text(span, &[lists, &unlimited].concat()));
+                Spread::Limited(Limited { scatter, limit })
+            }
+            _ => Spread::Refused(crosses_shards()),
+        };
+        let may_be_rehearsed = sets_key || matches!(spread, Spread::Refused(_) | Spread::Copies);
+        let plan =
+            self.write_plan(span, spread, if write.assigned.is_empty() { Verb::Delete } else { Verb::Update }, targets);
+        Ok(DataPlan { rehearsal: may_be_rehearsed.then(|| self.rehearse_modification(write)), ..plan })
     }
-}
-
-pub(super) fn crosses_shards() -> SqlError {
-    refusal::because(
-        "this write needs rows from one shard to change rows on another",
-        "select the values first, then write them by key",
-    )
 }

@@ -71,7 +71,7 @@ impl Builder<'_, '_> {
                 "this locking read would have to be worked out away from the rows",
                 "lock the rows with a plain SELECT first",
             )),
-            _ => self.check_gatherable(query).map(|()| self.gather(query)),
+            _ => self.check_gatherable(query).map(|()| self.gather(query, None)),
         };
         if let (None, Err(refusal)) = (&merge, &gather) {
             return Err(refusal.clone());

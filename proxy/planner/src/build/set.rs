@@ -89,14 +89,7 @@ impl Builder<'_, '_> {
             self.analysis.bind_alone(value)?;
         }
         if syntax.kind(at) == Some(Kind::UserVariable) {
-            let name = syntax.name(at)[1..].trim_matches(['`', '\'', '"']).to_ascii_lowercase();
-            if !name.bytes().all(|byte| byte.is_ascii_graphic() && !b"`'\"\\".contains(&byte) || byte == b' ') {
-                return Err(refusal::because(
-                    "the variable's name has quotes or non-ASCII letters",
-                    "choose a plainer one",
-                ));
-            }
-            return Ok(vec![Setting::User(name)]);
+            return Ok(vec![Setting::User(self.user_variable(at)?)]);
         }
         let (scope, name) = system_variable(&syntax.name(at));
         let is_for_next_transaction = scope.is_none()
@@ -133,6 +126,18 @@ impl Builder<'_, '_> {
             ));
         }
         Ok(vec![self.canonical(&name)])
+    }
+
+    /// Its name as a [`Setting`] has it.
+    pub(super) fn user_variable(&self, at: usize) -> Result<String, SqlError> {
+        let name = self.syntax.name(at)[1..].trim_matches(['`', '\'', '"']).to_ascii_lowercase();
+        if !name.bytes().all(|byte| byte.is_ascii_graphic() && !b"`'\"\\".contains(&byte) || byte == b' ') {
+            return Err(refusal::because(
+                "the variable's name has quotes or non-ASCII letters",
+                "choose a plainer one",
+            ));
+        }
+        Ok(name)
     }
 
     fn switch(&self, value: Span) -> Option<bool> {

@@ -43,7 +43,7 @@ impl Builder<'_, '_> {
         let syntax = self.syntax;
         let at = syntax.skip_any(span.start + 1, &["EXTENDED", "PARTITIONS"]);
         let at = syntax.after(at, &["FORMAT", "="]).map_or(at, |format| format + 1);
-        if syntax.is_any(at, &["ANALYZE", "FOR"]) {
+        if syntax.is_any(at, &["ANALYZE", "FOR", "LOAD"]) {
             return Err(unsupported(&format!("EXPLAIN {}", syntax.name(at).to_uppercase())));
         }
         let Some(explained) = self.data(span.starting_at(at))? else { return self.show_table(span, at) };
@@ -53,6 +53,10 @@ impl Builder<'_, '_> {
         Ok(Action::Data(Box::new(DataPlan {
             access: Access::PrimaryRead,
             is_lookup: false,
+            rehearsal: None,
+            needs_rehearsal: false,
+            writes_copies: false,
+            key_checks: Vec::new(),
             relay,
             spread,
             ..explained

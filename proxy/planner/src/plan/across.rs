@@ -7,7 +7,7 @@ use rhumb_wire::SqlError;
 use super::{Scatter, ShardStatement, render};
 use crate::routing::{KeyRule, whole_number};
 use crate::syntax::Limit;
-use crate::{Catalog, Flavor, Outgoing, SessionValues, Statement, Template, quote_name};
+use crate::{Catalog, Dialect, Flavor, Outgoing, SessionValues, Statement, Template, quote_name, refusal};
 
 /// What every template of one execution is rendered with.
 #[derive(Debug, Clone, Copy)]
@@ -15,6 +15,19 @@ pub struct Binding<'a> {
     pub statement: &'a Statement<'a>,
     pub catalog: &'a Catalog,
     pub session: &'a SessionValues,
+    /// The only shard that the statement may use, if there is such a limit.
+    pub pin: Option<u32>,
+}
+
+impl Binding<'_> {
+    /// Refuses a row for `shard` if the statement is pinned to another.
+    #[inline]
+    pub(crate) fn check_pin(&self, shard: u32) -> Result<(), SqlError> {
+        match self.pin {
+            Some(pin) if pin != shard => Err(refusal::pinned(format_args!("a row belongs on shard {shard}"), pin)),
+            _ => Ok(()),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -71,7 +84,7 @@ impl Union {
     }
 }
 
-fn limit_clause(rows: Option<u64>) -> Outgoing {
+pub(super) fn limit_clause(rows: Option<u64>) -> Outgoing {
     Outgoing::text(rows.map(|rows| format!(" LIMIT {rows} ")).unwrap_or_default())
 }
 
@@ -88,7 +101,7 @@ impl Window {
         self.offset.saturating_add(self.count)
     }
 
-    fn of(limit: Option<Limit>, statement: &Statement) -> Result<Option<Self>, SqlError> {
+    pub(super) fn of(limit: Option<Limit>, statement: &Statement) -> Result<Option<Self>, SqlError> {
         let number = |at| {
             let number = whole_number(statement.literal(at)).and_then(|number| u64::try_from(number).ok());
             number.ok_or_else(|| {
@@ -161,6 +174,8 @@ impl Gather {
 #[derive(Debug)]
 pub struct Input {
     pub table: String,
+    /// That of the table which it copies, for messages.
+    pub name: Option<String>,
     pub union: Union,
     pub lookup: Option<Lookup>,
     /// The TIMESTAMP columns. They come as seconds since 1970, since a local time may stand for two moments.
@@ -185,15 +200,7 @@ pub struct Lookup {
 impl Input {
     /// Has a server work out the temporary table's types and collations from `shard`'s tables.
     pub fn creation(&self, binding: &Binding, shard: u32, flavor: Flavor) -> Outgoing {
-        // A server may be set to refuse a table without a primary key.
-        let primary =
-            (flavor == Flavor::MySql).then(|| "_rhumb_id BIGINT AUTO_INCREMENT INVISIBLE PRIMARY KEY".to_owned());
-        let keys: Vec<_> = primary
-            .into_iter()
-            .chain(self.indexed.iter().map(|column| format!("KEY ({})", quote_name(column))))
-            .collect();
-        let keys = if keys.is_empty() { String::new() } else { format!("({})", keys.join(", ")) };
-        let mut outgoing = Outgoing::text(format!("CREATE TEMPORARY TABLE {} {keys} AS ", self.table));
+        let mut outgoing = Outgoing::text(creation_head(&self.table, &self.indexed, flavor));
         outgoing.append(&render(&self.shape, binding, shard, &[]).outgoing);
         outgoing
     }
@@ -212,5 +219,27 @@ impl Input {
             |share: &Vec<String>| Outgoing::text(format!(" AND {} IN ({})", quote_name(&lookup.name), share.join(",")));
         let tails: Vec<_> = shares.iter().map(|share| (!share.is_empty()).then(|| filter(share))).collect();
         Ok(self.arms.statements(binding, |shard| tails[shard as usize % tails.len()].as_ref()))
+    }
+}
+
+/// What goes before the query that gives a temporary table its columns.
+pub(crate) fn creation_head(table: &str, indexed: &[String], flavor: Flavor) -> String {
+    // A server may be set to refuse a table without a primary key.
+    let primary = (flavor == Flavor::MySql).then(|| "_rhumb_id BIGINT AUTO_INCREMENT INVISIBLE PRIMARY KEY".to_owned());
+    let keys: Vec<_> =
+        primary.into_iter().chain(indexed.iter().map(|column| format!("KEY ({})", quote_name(column)))).collect();
+    let keys = if keys.is_empty() { String::new() } else { format!("({})", keys.join(", ")) };
+    format!("CREATE TEMPORARY TABLE {table} {keys} AS ")
+}
+
+/// What goes before the table in an INSERT of values that were stored before. Its SQL mode lets in any date that a
+/// table can hold, and has `more_modes` too, each with a comma after it.
+pub fn verbatim_insert(dialect: Dialect, more_modes: &str, in_utc: bool) -> String {
+    let escapes = if dialect.backslash_escapes { "" } else { ",NO_BACKSLASH_ESCAPES" };
+    let mut settings = vec![format!("sql_mode = '{more_modes}ALLOW_INVALID_DATES{escapes}'")];
+    settings.extend(in_utc.then(|| "time_zone = '+00:00'".to_owned()));
+    match dialect.flavor {
+        Flavor::MariaDb => format!("SET STATEMENT {} FOR INSERT INTO ", settings.join(", ")),
+        Flavor::MySql => format!("INSERT /*+ SET_VAR({}) */ INTO ", settings.join(") SET_VAR(")),
     }
 }

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use rhumb_wire::{ParameterValue, SqlError};
 
-use super::{Binding, CrossRead};
+use super::across::limit_clause;
+use super::{Binding, Change, CrossRead, Load, LocalFile, Rehearsal, Verb, Window};
 use crate::routing::{KeyList, KeyRule, Keys, Shards, next_member, whole_number};
-use crate::text::{Outgoing, SessionValues, Statement, Target, Template};
+use crate::syntax::Limit;
+use crate::text::{Outgoing, Statement, Target, Template};
 use crate::{Catalog, refusal};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,6 +28,8 @@ pub struct Effects {
     pub reads_clock: bool,
     /// ON DUPLICATE KEY UPDATE.
     pub is_upsert: bool,
+    /// It writes, and picks its rows by searching, which below REPEATABLE READ may find others in each copy.
+    pub searches: bool,
     /// SQL_CALC_FOUND_ROWS.
     pub counts_found_rows: bool,
     /// Its result's column names may hold the schema's name.
@@ -76,13 +80,31 @@ pub(crate) struct KeyCheck {
 }
 
 /// A statement that each of some shards runs on its own rows.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Scatter {
     pub(crate) template: Template,
     /// The tables that decide which shards are asked.
     pub(crate) needs: Vec<TableNeed>,
     /// The lists that the first slots stand for; each shard gets only its own keys.
     pub(crate) lists: Vec<(KeyRule, KeyList)>,
+}
+
+/// An UPDATE or DELETE with a LIMIT and no order: the shards take turns until enough rows have been met.
+#[derive(Debug)]
+pub struct Limited {
+    /// Without the LIMIT.
+    pub(crate) scatter: Scatter,
+    pub(crate) limit: Limit,
+}
+
+impl Limited {
+    pub fn count(&self, statement: &Statement) -> Result<u64, SqlError> {
+        Ok(Window::of(Some(self.limit), statement)?.map_or(0, |window| window.count))
+    }
+
+    pub fn narrow(change: &mut Change, rows_left: u64) {
+        change.statement.outgoing.append(&limit_clause(Some(rows_left)));
+    }
 }
 
 /// How a statement runs when one shard is not enough.
@@ -95,6 +117,9 @@ pub enum Spread {
     Copies,
     /// A multi-row INSERT, split by shard.
     Rows,
+    Limited(Limited),
+    Load(Box<Load>),
+    /// Unless it can be rehearsed.
     Refused(SqlError),
 }
 
@@ -109,6 +134,17 @@ pub struct DataPlan {
     pub spread: Spread,
     /// It reads at most one short row, by its primary key, and so is quick whatever its values.
     pub is_lookup: bool,
+    /// For a write whose values or rows the shards cannot work out alone.
+    pub rehearsal: Option<Result<Box<Rehearsal>, SqlError>>,
+    pub file: Option<LocalFile>,
+    /// What a write does to its rows.
+    pub verb: Option<Verb>,
+    /// False for an INSERT of one row, whose reply has no summary line.
+    pub has_summary: bool,
+    /// It changes a broadcast table that has several copies.
+    pub writes_copies: bool,
+    /// Not even one shard can run it as it is.
+    pub(crate) needs_rehearsal: bool,
     /// It describes tables, which shard 0 does for all.
     pub(crate) is_about_schema: bool,
     pub(crate) needs: Vec<TableNeed>,
@@ -126,6 +162,7 @@ pub enum Route {
     /// Every shard would give the same answer.
     Anywhere,
     Spread,
+    Rehearsed,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -138,15 +175,16 @@ impl DataPlan {
     /// `pin` is the only shard that the statement may use, if there is such a limit.
     #[inline]
     pub fn route(&self, statement: &Statement, pin: Option<u32>) -> Result<Route, SqlError> {
-        if let Some(refusal) = self.id_refusal.as_ref().filter(|_| self.generates_id(statement)) {
-            return Err(refusal.clone());
-        }
+        let pin = pin.filter(|_| self.catalog.is_some());
         let written = match &self.insert {
-            Some(insert) => insert.shards(statement)?,
-            None if matches!(self.spread, Spread::Copies) && self.shard_count() > 1 => Shards::All,
-            None => Shards::None,
+            _ if self.id_refusal.is_some() && self.generates_id(statement) => None,
+            Some(insert) => insert.shards(statement),
+            None if self.writes_copies => Some(Shards::All),
+            None => Some(Shards::None),
         };
-        let route = match pin.filter(|_| self.catalog.is_some()) {
+        let is_plain = written.is_some() && !self.needs_rehearsal;
+        let written = written.unwrap_or(if self.writes_copies { Shards::All } else { Shards::None });
+        let route = match pin {
             _ if self.is_about_schema => Route::Shard(0),
             Some(pin) => self.check_pin(pin, written).map(|()| Route::Shard(pin))?,
             None => match written.union(shards_for(&self.needs, statement)) {
@@ -158,14 +196,29 @@ impl DataPlan {
                 _ => Route::Spread,
             },
         };
-        for KeyCheck { rule, value } in &self.key_checks {
-            if route != Route::Shard(rule.storing(statement.literal(*value))?) {
-                return Err(moves_rows(rule));
-            }
-        }
+        let keeps_shard = |KeyCheck { rule, value }: &KeyCheck| {
+            rule.storing(statement.literal(*value)).map(Route::Shard) == Ok(route)
+        };
         match (&self.spread, route) {
+            (Spread::Load(_), _) => Ok(Route::Spread),
+            _ if !is_plain || !self.key_checks.iter().all(keeps_shard) => self.rehearsed(),
+            (Spread::Refused(_), Route::Spread) if self.rehearsal.is_some() => self.rehearsed(),
             (Spread::Refused(refusal), Route::Spread) => Err(refusal.clone()),
             _ => Ok(route),
+        }
+    }
+
+    fn rehearsed(&self) -> Result<Route, SqlError> {
+        self.rehearsal().map(|_| Route::Rehearsed)
+    }
+
+    pub fn rehearsal(&self) -> Result<&Rehearsal, SqlError> {
+        match &self.rehearsal {
+            Some(rehearsal) => rehearsal.as_deref().map_err(Clone::clone),
+            None => Err(refusal::because(
+                "no shard can run this statement as it is",
+                "use EXPLAIN ROUTE to see how it would run",
+            )),
         }
     }
 
@@ -195,12 +248,7 @@ impl DataPlan {
             (_, _, None) => "a broadcast table must change on every shard".to_owned(),
             _ => return Ok(()),
         };
-        Err(refusal::because(format!("{cause}, and the statement is pinned to shard {pin}"), "run it unpinned"))
-    }
-
-    /// The number of rows of an INSERT ... VALUES into a sharded table.
-    pub fn rows_inserted(&self) -> Option<u64> {
-        self.insert.as_ref().map(|insert| insert.keys.len() as u64)
+        Err(refusal::pinned(cause, pin))
     }
 
     /// Whether a server has to fill an AUTO_INCREMENT column.
@@ -213,43 +261,57 @@ impl DataPlan {
     }
 
     /// The statement of each shard, in shard order, where [`DataPlan::route`] gave [`Route::Spread`].
-    pub fn split(&self, statement: &Statement, session: &SessionValues) -> Result<Vec<ShardStatement>, SqlError> {
-        let Some(catalog) = &self.catalog else { return Ok(Vec::new()) };
-        let binding = &Binding { statement, catalog, session };
-        Ok(match (&self.spread, &self.insert) {
-            (Spread::Each(scatter), _) => {
-                let tail = Outgoing::default();
+    pub fn split(&self, binding: &Binding) -> Vec<ShardStatement> {
+        let tail = Outgoing::default();
+        match &self.spread {
+            Spread::Each(scatter) | Spread::Limited(Limited { scatter, .. }) => {
                 scatter.statements(binding, |_| Some(&tail))
             }
-            (Spread::Rows, Some(insert)) => {
-                let mut shares = vec![Outgoing::default(); catalog.rules.shards() as usize];
-                for (&key, row) in insert.keys.iter().zip(&insert.rows) {
-                    let shard = insert.rule.storing(statement.literal(key))?;
-                    let target = Target { schema: catalog.rules.schema(shard), session, fillings: &[] };
-                    row.render(statement, &target, next_member(&mut shares[shard as usize], ","));
-                }
-                let shares = (0..).zip(shares).filter(|(_, share)| !share.sql.is_empty());
-                shares.map(|(shard, share)| render(&insert.frame, binding, shard, &[&share])).collect()
-            }
-            _ => (0..catalog.rules.shards()).map(|shard| render(&self.relay, binding, shard, &[])).collect(),
-        })
+            _ => (0..self.shard_count()).map(|shard| render(&self.relay, binding, shard, &[])).collect(),
+        }
+    }
+
+    /// The same for a write.
+    pub fn changes(&self, binding: &Binding) -> Result<Vec<Change>, SqlError> {
+        let verb = self.verb.unwrap_or(Verb::Update);
+        let (Spread::Rows, Some(insert)) = (&self.spread, &self.insert) else {
+            let change = |statement: ShardStatement| Change {
+                is_repeat: self.writes_copies && statement.shard > 0,
+                ..Change::new(statement, verb, Vec::new())
+            };
+            return Ok(self.split(binding).into_iter().map(change).collect());
+        };
+        let Binding { statement, catalog, session, .. } = *binding;
+        let mut shares = vec![(Outgoing::default(), Vec::new()); self.shard_count() as usize];
+        for (number, (&key, row)) in (1..).zip(insert.keys.iter().zip(&insert.rows)) {
+            let shard = insert.rule.storing(statement.literal(key))?;
+            let (target, (share, rows)) =
+                (Target { schema: catalog.rules.schema(shard), session, fillings: &[] }, &mut shares[shard as usize]);
+            row.render(statement, &target, next_member(share, ","));
+            rows.push(number);
+        }
+        let shares = (0..).zip(shares).filter(|(_, (_, rows))| !rows.is_empty());
+        Ok(shares
+            .map(|(shard, (share, rows))| Change::new(render(&insert.frame, binding, shard, &[&share]), verb, rows))
+            .collect())
     }
 }
 
 pub(crate) fn moves_rows(rule: &KeyRule) -> SqlError {
     refusal::because(
-        format!("changing the key {} could move rows to another shard", rule.name),
-        "insert the new row and delete the old one in a transaction",
+        format!("ON DUPLICATE KEY UPDATE could move a row to another shard by changing the key {}", rule.name),
+        "change the key with an UPDATE",
     )
 }
 
 impl InsertRows {
+    /// `None` unless all keys are plain.
     #[inline]
-    fn shards(&self, statement: &Statement) -> Result<Shards, SqlError> {
-        let mut each = self.keys.iter().map(|&key| self.rule.storing(statement.literal(key)));
+    fn shards(&self, statement: &Statement) -> Option<Shards> {
+        let mut each = self.keys.iter().map(|&key| self.rule.storing(statement.literal(key)).ok());
         match self.keys.len() {
             1 => each.try_fold(Shards::None, |_, shard| shard.map(Shards::One)),
-            _ => each.collect::<Result<_, _>>().map(Shards::of),
+            _ => each.collect::<Option<_>>().map(Shards::of),
         }
     }
 }
@@ -262,7 +324,8 @@ impl Scatter {
         tail: impl Fn(u32) -> Option<&'t Outgoing>,
     ) -> Vec<ShardStatement> {
         let lists: Vec<_> = self.lists.iter().map(|(rule, list)| list.shares(rule, binding.statement)).collect();
-        let shards = shards_for(&self.needs, binding.statement).to_ask(binding.catalog.rules.shards());
+        let shards = binding.pin.map_or_else(|| shards_for(&self.needs, binding.statement), Shards::One);
+        let shards = shards.to_ask(binding.catalog.rules.shards());
         let each = shards.into_iter().filter_map(|shard| {
             let own = lists.iter().map(|shares| &shares[shard as usize % shares.len()]);
             let fillings: Vec<&Outgoing> = own.chain([tail(shard)?]).collect();

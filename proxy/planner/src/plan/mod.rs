@@ -1,14 +1,22 @@
 //! A plan is a value: it holds token positions and no literals, so it serves every statement with its fingerprint.
 
 mod across;
+mod change;
 mod data;
+mod load;
+mod rehearsal;
 mod session;
 
 use std::sync::Arc;
 
-pub use across::{Binding, CrossRead, Gather, Input, Lookup, Merge, MergeKey, Union, Window};
-pub use data::{Access, DataPlan, Effects, Route, Scatter, ShardStatement, Spread};
+pub(crate) use across::creation_head;
+pub use across::{Binding, CrossRead, Gather, Input, Lookup, Merge, MergeKey, Union, Window, verbatim_insert};
+pub use change::{Change, Tally, Verb, summary_counts};
+pub use data::{Access, DataPlan, Effects, Limited, Route, Scatter, ShardStatement, Spread};
 pub(crate) use data::{InsertRows, KeyCheck, Need, TableNeed, moves_rows, render};
+pub use load::{Load, LocalFile, Splitter};
+pub use rehearsal::{Batch, FACTS, Rehearsal, WriteBack};
+pub(crate) use rehearsal::{Cell, Home, Moving, Writing};
 pub use session::{SetPlan, Setting, Show, TransactionStep};
 
 use crate::{Catalog, SessionValues, Statement, Template};
@@ -67,7 +75,7 @@ impl Definition {
         let others =
             self.others.iter().flat_map(|others| (1..self.catalog.rules.shards()).map(move |shard| (others, shard)));
         let all = [(&self.first, 0)].into_iter().chain(others);
-        let binding = Binding { statement, catalog: &self.catalog, session };
+        let binding = Binding { statement, catalog: &self.catalog, session, pin: None };
         all.map(|(template, shard)| render(template, &binding, shard, &[])).collect()
     }
 }

@@ -2,11 +2,13 @@
 
 mod hints;
 mod lexer;
+mod lines;
 mod statement;
 mod template;
 
 pub use hints::{Hints, Role};
 pub use lexer::{Dialect, Flavor, Lexed};
+pub(crate) use lines::LineFormat;
 pub use statement::Statement;
 pub(crate) use statement::{Kind, Span, Token};
 pub(crate) use template::SessionValue;

@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use rhumb_wire::{Parameter, ParameterValue};
 
+use super::Dialect;
+
 /// The numbers are control characters, so they separate tokens in a fingerprint.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
@@ -163,6 +165,38 @@ impl<'a> Statement<'a> {
             (Some(Kind::Quoted | Kind::String), [_, inner @ .., _]) => String::from_utf8_lossy(inner),
             (_, text) => String::from_utf8_lossy(text),
         }
+    }
+
+    /// The value of a string or hexadecimal literal.
+    pub(crate) fn string_bytes(&self, at: usize, dialect: Dialect) -> Option<Vec<u8>> {
+        let (quote, inner) = match (self.kind(at)?, self.text(at)) {
+            (Kind::String, [quote, inner @ .., _]) => (*quote, inner),
+            (Kind::Coded, [b'0', b'x', digits @ ..] | [b'x' | b'X', b'\'', digits @ .., _]) => {
+                return digits
+                    .rchunks(2)
+                    .rev()
+                    .map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok())
+                    .collect();
+            }
+            _ => return None,
+        };
+        let (mut value, mut bytes) = (Vec::new(), inner.iter().copied());
+        while let Some(byte) = bytes.next() {
+            match byte {
+                b'\\' if dialect.backslash_escapes => match bytes.next()? {
+                    kept @ (b'%' | b'_') => value.extend([byte, kept]),
+                    letter => value.push(
+                        b"0bnrtZ"
+                            .iter()
+                            .position(|&known| known == letter)
+                            .map_or(letter, |index| b"\0\x08\n\r\t\x1A"[index]),
+                    ),
+                },
+                _ if byte == quote => value.push(bytes.next()?),
+                _ => value.push(byte),
+            }
+        }
+        Some(value)
     }
 
     /// The numbers of the parameters whose placeholders lie in `span`.

@@ -39,10 +39,17 @@ const TABLES: [(&str, &str); 5] = [
 static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
     let rules = Rules::parse("rules.toml", RULES).unwrap().layout.databases["shop"].clone();
     let table = |(name, columns): (&str, &str)| {
-        (name.to_owned(), Table { columns: columns.split('|').enumerate().map(column).collect() })
+        (name.to_owned(), Table { columns: columns.split('|').enumerate().map(column).collect(), ..Table::default() })
     };
     let tables = TABLES.map(table).into();
-    Arc::new(Catalog { name: "shop".into(), rules, tables, strays: Default::default(), folds_case: false })
+    Arc::new(Catalog {
+        name: "shop".into(),
+        rules,
+        tables,
+        strays: Default::default(),
+        folds_case: false,
+        charset: "utf8mb4".into(),
+    })
 });
 
 fn column((position, declaration): (usize, &str)) -> Column {
@@ -56,6 +63,7 @@ fn column((position, declaration): (usize, &str)) -> Column {
         is_invisible: false,
         is_in_primary_key: position == 0,
         filled: Filled::Never,
+        default_expression: None,
     }
 }
 

@@ -2,12 +2,10 @@
 
 use std::io::Write;
 
-use rhumb_planner::Flavor;
 use rhumb_wire::{ParameterValue, Protocol, column_type};
 
 use super::reshape::Encoding;
 
-/// Writes the INSERT that loads one temporary table.
 pub struct Literals<'a> {
     pub protocol: Protocol,
     pub backslash_escapes: bool,
@@ -18,22 +16,6 @@ pub struct Literals<'a> {
 }
 
 impl Literals<'_> {
-    /// Its SQL mode lets in any date that a table can hold.
-    pub fn head(&self, table: &str, flavor: Flavor) -> Vec<u8> {
-        let mode =
-            if self.backslash_escapes { "'ALLOW_INVALID_DATES'" } else { "'ALLOW_INVALID_DATES,NO_BACKSLASH_ESCAPES'" };
-        let settings = [
-            Some(format!("sql_mode = {mode}")),
-            (!self.instants.is_empty()).then(|| "time_zone = '+00:00'".to_owned()),
-        ];
-        let settings: Vec<String> = settings.into_iter().flatten().collect();
-        match flavor {
-            Flavor::MariaDb => format!("SET STATEMENT {} FOR INSERT INTO {table} VALUES ", settings.join(", ")),
-            Flavor::MySql => format!("INSERT /*+ SET_VAR({}) */ INTO {table} VALUES ", settings.join(") SET_VAR(")),
-        }
-        .into_bytes()
-    }
-
     pub fn put(&self, column: usize, cell: Option<&[u8]>, encoding: Encoding, out: &mut Vec<u8>) {
         let is_instant = self.instants.contains(&column);
         if cell.is_none() || !is_instant && (self.instants.is_empty() || encoding.type_code != column_type::TIMESTAMP) {

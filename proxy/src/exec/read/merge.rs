@@ -1,40 +1,45 @@
 //! Each server gives its shards' rows in order, and the proxy merges the servers' streams.
 
-use rhumb_planner::{Access, Merge, ShardStatement, Union, Window};
+use rhumb_planner::{Access, CrossRead, Merge, ShardStatement, Union, Window};
 use rhumb_wire::{Cells, Malformed, column_type};
 
 use super::order::{Head, Order};
 use super::reshape::{Encoding, Reshape};
 use super::streams::{self, Next, Stream};
-use super::{Reading, unite};
-use crate::exec::Executor;
+use super::unite;
+use crate::exec::{Execution, Executor};
 use crate::failure::Failure;
 
 impl Executor {
-    pub(super) async fn merge(&mut self, reading: Reading<'_>, merge: &Merge) -> Result<(), Failure> {
-        let window = merge.window(reading.binding.statement)?.or(self.session_window());
-        let arms = merge.arms(&reading.binding, window);
-        let found_rows = match merge.counts(&reading.binding) {
-            Some(counts) => Some(self.add_up(reading, counts).await?),
+    pub(super) async fn merge(
+        &mut self,
+        execution: Execution<'_>,
+        read: &CrossRead,
+        merge: &Merge,
+    ) -> Result<(), Failure> {
+        let window = merge.window(execution.binding.statement)?.or(self.session_window());
+        let arms = merge.arms(&execution.binding, window);
+        let found_rows = match merge.counts(&execution.binding) {
+            Some(counts) => Some(self.add_up(execution, counts).await?),
             None => None,
         };
-        let mut streams = self.open(reading, arms).await?;
-        unite(&mut streams, &merge.union, window.map(Window::end), reading.snapshot);
+        let mut streams = self.open(execution, arms).await?;
+        unite(&mut streams, &merge.union, window.map(Window::end), execution.snapshot);
         // One connection gives one ordered stream at a time.
         if !merge.keys.is_empty() && streams.iter().any(|stream| stream.share.statements.len() > 1) {
             self.close(streams, &Ok(())).await;
-            return self.gather(reading).await;
+            return self.gather(execution, read).await;
         }
-        let outcome = self.merge_streams(&mut streams, reading, merge, window).await;
-        self.conclude(streams, outcome.map(|rows| found_rows.unwrap_or(rows)), reading.binding.catalog).await
+        let outcome = self.merge_streams(&mut streams, execution, read, merge, window).await;
+        self.conclude(streams, outcome.map(|rows| found_rows.unwrap_or(rows)), execution.binding.catalog).await
     }
 
-    async fn add_up(&mut self, reading: Reading<'_>, counts: Vec<ShardStatement>) -> Result<u64, Failure> {
-        let (mut streams, protocol) = (self.open(reading, counts).await?, reading.request.protocol);
-        unite(&mut streams, &Union::default(), Some(u64::MAX), reading.snapshot);
+    async fn add_up(&mut self, execution: Execution<'_>, counts: Vec<ShardStatement>) -> Result<u64, Failure> {
+        let (mut streams, protocol) = (self.open(execution, counts).await?, execution.request.protocol);
+        unite(&mut streams, &Union::default(), Some(u64::MAX), execution.snapshot);
         let (mut total, count) = (0, Encoding { type_code: column_type::LONGLONG, is_unsigned: false, is_bytes: true });
         let outcome = async {
-            streams::start(&mut streams, reading.request, Access::Read, &self.client).await?;
+            streams::start(&mut streams, execution.request, Access::Read, &self.client).await?;
             streams::each_row(&mut streams, &self.client, |row| {
                 let cell = Cells::new(protocol, &[count.type_code], row)?
                     .next()
@@ -54,14 +59,15 @@ impl Executor {
     async fn merge_streams(
         &mut self,
         streams: &mut [Stream<'_>],
-        reading: Reading<'_>,
+        execution: Execution<'_>,
+        read: &CrossRead,
         merge: &Merge,
         window: Option<Window>,
     ) -> Result<u64, Failure> {
-        let protocol = reading.request.protocol;
-        let probe = reading.read.probe(&reading.binding, streams[0].share.statements[0].shard);
+        let protocol = execution.request.protocol;
+        let probe = read.probe(&execution.binding, streams[0].share.statements[0].shard);
         streams[0].lead_with(probe);
-        streams::start(streams, reading.request, reading.plan.access, &self.client).await?;
+        streams::start(streams, execution.request, execution.plan.access, &self.client).await?;
         let described = std::mem::take(&mut streams[0].described);
         if described.len() != merge.visible {
             return Err(streams::stale_catalog().into());
@@ -72,7 +78,7 @@ impl Executor {
         if reshapes.iter().any(|reshape| !reshape.gives_same_as(&reshapes[0])) {
             streams::check_streams_alike(streams)?;
         }
-        self.client.columns(reshapes[0].columns(), Some(reading.binding.catalog))?;
+        self.client.columns(reshapes[0].columns(), Some(execution.binding.catalog))?;
         if merge.keys.is_empty() {
             return self.interleave(streams, &mut reshapes, window).await;
         }

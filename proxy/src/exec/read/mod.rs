@@ -1,6 +1,7 @@
 //! Reads that span shards.
 
 mod concatenate;
+mod copy;
 mod gather;
 mod literal;
 mod merge;
@@ -10,10 +11,12 @@ mod streams;
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use rhumb_planner::{Binding, Catalog, CrossRead, DataPlan, ShardStatement, Union};
+use rhumb_planner::{CrossRead, ShardStatement, Union};
 
+pub(super) use self::copy::{clean_up, protocol_for};
+pub(super) use self::reshape::Encoding;
 use self::streams::Stream;
-use super::{Executor, Request};
+use super::{Execution, Executor};
 use crate::cluster::Snapshot;
 use crate::failure::Failure;
 
@@ -23,60 +26,41 @@ const SECONDS_BETWEEN_CHECKS: u64 = 60;
 /// A server takes at most this many parameters.
 const MOST_PARAMETERS: usize = u16::MAX as usize;
 
-/// One execution of a read that spans shards.
-#[derive(Clone, Copy)]
-struct Reading<'a> {
-    plan: &'a DataPlan,
-    read: &'a CrossRead,
-    request: &'a Request<'a>,
-    binding: Binding<'a>,
-    snapshot: &'a Snapshot,
-}
-
 impl Executor {
-    pub(super) async fn read(
-        &mut self,
-        plan: &DataPlan,
-        read: &CrossRead,
-        catalog: &Catalog,
-        request: &Request<'_>,
-    ) -> Result<(), Failure> {
-        if request.sets_variable {
-            return Err(rhumb_planner::refusal::because(
-                "a SET_VAR hint would be lost across shards",
-                "use SET before the statement",
-            )
-            .into());
-        }
-        let (snapshot, session) = (self.snapshot.clone(), self.values.clone());
-        let binding = Binding { statement: &request.statement, catalog, session: &session };
-        let reading = Reading { plan, read, request, binding, snapshot: &snapshot };
+    pub(super) async fn read(&mut self, execution: Execution<'_>, read: &CrossRead) -> Result<(), Failure> {
+        let Execution { plan, request, .. } = execution;
+        self.check_not_hinted(request)?;
         let shards = plan.shards(&request.statement);
         self.check_breadth(shards.len())?;
         let now = std::time::UNIX_EPOCH.elapsed().map_or(0, |now| now.as_secs());
         if read.has_star && now.abs_diff(read.checked_at.load(Relaxed)) > SECONDS_BETWEEN_CHECKS {
-            self.compare_shards(reading, &shards).await?;
+            self.compare_shards(execution, read, &shards).await?;
             read.checked_at.store(now, Relaxed);
         }
         let outcome = match &read.merge {
-            Some(merge) => self.merge(reading, merge).await,
-            None => self.gather(reading).await,
+            Some(merge) => self.merge(execution, read, merge).await,
+            None => self.gather(execution, read).await,
         };
         if let Err(Failure::Sql(error)) = &outcome
             && SHARDS_MAY_DIFFER.contains(&error.code)
         {
-            self.compare_shards(reading, &shards).await?;
+            self.compare_shards(execution, read, &shards).await?;
         }
         outcome
     }
 
     /// Has each shard describe the statement by itself, and fails with the number of one that differs.
-    async fn compare_shards(&mut self, reading: Reading<'_>, shards: &[u32]) -> Result<(), Failure> {
-        let shards = if reading.plan.needs_first_shard() { &[0] } else { shards };
-        let probes = shards.iter().map(|&shard| reading.read.probe(&reading.binding, shard)).collect();
-        let mut streams = self.open(reading, probes).await?;
+    async fn compare_shards(
+        &mut self,
+        execution: Execution<'_>,
+        read: &CrossRead,
+        shards: &[u32],
+    ) -> Result<(), Failure> {
+        let shards = if execution.plan.needs_first_shard() { &[0] } else { shards };
+        let probes = shards.iter().map(|&shard| read.probe(&execution.binding, shard)).collect();
+        let mut streams = self.open(execution, probes).await?;
         let outcome = async {
-            streams::start(&mut streams, reading.request, reading.plan.access, &self.client).await?;
+            streams::start(&mut streams, execution.request, execution.plan.access, &self.client).await?;
             streams::check_streams_alike(&streams)?;
             streams::finish(&mut streams, &self.client).await
         };
@@ -92,10 +76,10 @@ impl Executor {
 
     async fn open<'s>(
         &mut self,
-        reading: Reading<'s>,
+        execution: Execution<'s>,
         statements: Vec<ShardStatement>,
     ) -> Result<Vec<Stream<'s>>, Failure> {
-        let Reading { plan, request, binding, snapshot, .. } = reading;
+        let Execution { plan, request, binding, snapshot, .. } = execution;
         let shares = self.share_out(snapshot, binding.catalog, statements, plan.access, request.role).await?;
         Ok(shares.into_iter().map(Stream::new).collect())
     }

@@ -9,14 +9,28 @@ mod split;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(super) use copy::{Added, Selection, Target, copy_name};
+
 use super::Builder;
-use crate::analysis::{Block, Body, ItemValue, NodeId, Query, Referent, Source, SourceId, SourceKind};
+use crate::analysis::{Block, Body, ItemValue, Node, NodeId, Query, Referent, Source, SourceId, SourceKind};
 use crate::catalog::{ColumnType, same_name};
 use crate::plan::{Gather, Input};
 use crate::text::{Edit, Span, Template};
 
+/// A write locks what it reads, and so reads the latest rows, as on one server.
+const SHARED_LOCK: &str = " LOCK IN SHARE MODE";
+
+/// What a write adds to a gather.
+#[derive(Default)]
+pub(super) struct Staging {
+    /// For the last statement.
+    pub edits: Vec<Edit>,
+    pub targets: Vec<Target>,
+}
+
 struct Gathering<'b, 's, 'a> {
     builder: &'b Builder<'s, 'a>,
+    staging: Option<&'b Staging>,
     /// The inputs from split queries.
     splits: Vec<Input>,
     copied: Vec<SourceId>,
@@ -26,9 +40,10 @@ struct Gathering<'b, 's, 'a> {
 }
 
 impl Builder<'_, '_> {
-    pub(super) fn gather(&self, query: &Query) -> Gather {
+    pub(super) fn gather(&self, query: &Query, staging: Option<&Staging>) -> Gather {
         let mut gathering = Gathering {
             builder: self,
+            staging,
             splits: Vec::new(),
             copied: Vec::new(),
             renamed: BTreeMap::new(),
@@ -37,23 +52,38 @@ impl Builder<'_, '_> {
         let last = gathering.lift(query);
         let mut needed = BTreeSet::new();
         self.each_block(query, &mut |block| needed.extend(self.columns_needed(block)));
+        for target in staging.iter().flat_map(|staging| &staging.targets) {
+            needed.extend(target.columns.iter().copied().chain(target.added.iter().filter_map(|added| added.copy_of)));
+        }
         let has_float = needed.iter().any(|&node| self.analysis.graph.nodes[node].kind == Some(ColumnType::Float))
             || query.span.range().any(|at| self.syntax.is(at, "FLOAT"));
-        let mut inputs = self.copies(gathering.copied, &needed);
+        let mut inputs = self.copies(gathering.copied, &needed, staging);
         inputs.append(&mut gathering.splits);
         Gather { inputs, last, groups_loosely: gathering.groups_loosely, has_float }
     }
 
-    fn is_instant(&self, node: NodeId) -> bool {
+    pub(super) fn is_instant(&self, node: NodeId) -> bool {
         self.analysis.graph.nodes[node].kind == Some(ColumnType::Timestamp)
     }
 
     /// What goes before and after a column so that its value reaches the proxy whole and unambiguous.
-    fn for_transport(&self, node: NodeId) -> (&'static str, &'static str) {
+    pub(super) fn for_transport(&self, node: NodeId) -> (&'static str, &'static str) {
         match self.analysis.graph.nodes[node].kind {
             Some(ColumnType::Timestamp) => ("UNIX_TIMESTAMP(", ")"),
-            Some(ColumnType::Bits | ColumnType::Listed) => ("", " + 0"),
+            Some(ColumnType::Bits | ColumnType::Listed) => ("", " | 0"),
             _ => ("", ""),
+        }
+    }
+
+    /// The same for a value that is only stored again. Text that utf8mb4 may not hold exactly goes as its bytes.
+    pub(super) fn for_storing(&self, node: NodeId) -> (&'static str, &'static str) {
+        let Node { kind, collation, .. } = &self.analysis.graph.nodes[node];
+        let survives = |collation: &String| collation.starts_with("utf8") || collation.starts_with("latin1_");
+        match kind {
+            Some(ColumnType::Characters(_) | ColumnType::Long) if !collation.iter().all(survives) => {
+                ("CAST(", " AS BINARY)")
+            }
+            _ => self.for_transport(node),
         }
     }
 
@@ -120,16 +150,14 @@ impl Gathering<'_, '_, '_> {
                 if let source @ Source { kind: SourceKind::Table(_), alias: Some(alias), .. } =
                     &builder.analysis.sources[number]
                 {
-                    let with = format!(
-                        " {} AS {} ",
-                        copy::table_name(number),
-                        crate::quote_name(&builder.syntax.name(*alias))
-                    );
+                    let with =
+                        format!(" {} AS {} ", copy_name(number), crate::quote_name(&builder.syntax.name(*alias)));
                     edits.push(Edit { span: source.span, with: with.as_str().into() });
                     self.copied.push(number);
                 }
             }
         }
+        edits.extend(self.staging.iter().flat_map(|staging| staging.edits.iter().cloned()));
         builder.edited(query.body_span, &edits)
     }
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Gathering;
 use super::aggregate::{Duty, Shipment};
+use super::{Gathering, SHARED_LOCK};
 use crate::analysis::{Block, ItemValue, NodeId, Query, Referent};
 use crate::plan::{Input, Scatter, Union};
 use crate::text::{Edit, Piece, Span, Template};
@@ -24,6 +24,7 @@ impl Gathering<'_, '_, '_> {
             || analysis.has_outer_aggregate
             || query.outputs.is_none()
             || builder.needs_derived_whole(block)
+            || self.staging.is_some() && self.is_better_copied(query, block)
         {
             return None;
         }
@@ -59,7 +60,9 @@ impl Gathering<'_, '_, '_> {
             arm
         };
         let write = |lists: &[Edit]| {
-            select(true, lists).append(&order.clone().unwrap_or_default()).push(Piece::Slot(lists.len())).clone()
+            let mut arm = select(true, lists);
+            arm.append(&order.clone().unwrap_or_default()).push(Piece::Slot(lists.len()));
+            arm.push(self.staging.map_or("", |_| SHARED_LOCK)).clone()
         };
         let literals = block.lists.iter().filter(|(_, list)| list.members.is_empty());
         let no_keys: Vec<Edit> = literals.map(|(_, list)| Edit { span: list.span, with: "NULL".into() }).collect();
@@ -76,6 +79,7 @@ impl Gathering<'_, '_, '_> {
         let limit = clauses.limit.filter(|_| order.is_some());
         self.splits.push(Input {
             table: table.clone(),
+            name: None,
             union,
             lookup: None,
             instants,
@@ -92,6 +96,16 @@ impl Gathering<'_, '_, '_> {
             edits.push(Edit { span: subquery.span, with: crate::with_stack(|| self.lift(subquery)) });
         }
         Some(builder.edited(query.body_span, &edits))
+    }
+
+    /// In a write: an arm's lock does not reach into its subqueries, and only a copy can narrow another table's rows.
+    fn is_better_copied(&self, query: &Query, block: &Block) -> bool {
+        let (analysis, rows) = (&self.builder.analysis, query.clauses.rows());
+        block.subqueries.iter().any(|subquery| rows.covers(subquery.span))
+            || block.sources.iter().any(|&source| analysis.sources[source].query().is_some())
+            || !block.is_grouped(self.builder.syntax)
+                && query.clauses.limit.is_none()
+                && query.outputs.iter().flatten().any(|&output| analysis.graph.is_supplier(output))
     }
 
     /// The block's own columns that its second half mentions outside `shipped`. `None` if a name is in doubt.

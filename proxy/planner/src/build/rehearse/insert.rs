@@ -1,0 +1,77 @@
+//! New rows are stored in a temporary table with the target's columns, which tells each row's key as it is stored.
+
+use rhumb_wire::SqlError;
+
+use super::ReadBack;
+use crate::analysis::{Block, SourceId};
+use crate::build::Builder;
+use crate::build::gather::Staging;
+use crate::catalog::{Column, Filled};
+use crate::plan::{Home, Rehearsal, Verb, Writing, creation_head};
+use crate::quote_name;
+use crate::syntax::Clauses;
+use crate::text::{Edit, Piece, Span, Template};
+
+pub(in crate::build) struct NewRows {
+    pub target: SourceId,
+    /// The positions of the columns that get a value.
+    pub columns: Vec<usize>,
+    /// The part of the statement that gives the rows, and the edits that have it store them in the temporary table.
+    pub span: Span,
+    pub edits: Vec<Edit>,
+    /// With the queries within `span`.
+    pub block: Block,
+    /// What stands before the columns, and after the values, on a shard.
+    pub head: Template,
+    pub tail: Span,
+    pub verb: Verb,
+}
+
+impl Builder<'_, '_> {
+    pub(in crate::build) fn rehearse_insert(&mut self, rows: NewRows) -> Result<Box<Rehearsal>, SqlError> {
+        let NewRows { target, columns: given, span, edits, block, head: mut frame, tail, verb } = rows;
+        let (table, is_copied) = (self.own_table(target), matches!(self.home(target), Home::Everywhere));
+        let (nodes, columns) = (&self.analysis.sources[target].columns, self.columns_of(target));
+        let id = columns.iter().position(|column| column.filled == Filled::AutoIncrement);
+        self.check_given(target, &given)?;
+        if let Some(refusal) = self.id_refusal(target).filter(|_| id.is_some_and(|id| !given.contains(&id))) {
+            return Err(refusal);
+        }
+
+        let (mut read, mut names) = (ReadBack::new(self), Vec::new());
+        for (position, (column, &node)) in columns.iter().zip(nodes).enumerate() {
+            if given.contains(&position) && column.filled != Filled::Generated
+                || is_copied && column.filled == Filled::Randomly
+            {
+                names.push(read.cell(node, &self.name_of(node), self.for_storing(node)).0);
+            }
+        }
+        let varying = self.varying_values(tail).into_iter().filter(|_| is_copied).enumerate().map(|(number, span)| {
+            read.expression(&self.edited(span, &[]));
+            Edit { span, with: [" ".into(), Piece::Slot(1 + number), " ".into()].into() }
+        });
+        let varying: Vec<Edit> = varying.collect();
+        frame.push(format!(" ({}) VALUES ", names.join(", ")).as_str()).push(Piece::Slot(0)).push(" ");
+        frame.append(&self.edited(tail, &varying));
+        let lacks_id = id.map_or("FALSE".to_owned(), |id| format!("IFNULL({}, 0) = 0", self.name_of(nodes[id])));
+        let key = self.analysis.sources[target].key().map_or("NULL".to_owned(), |(_, key)| self.name_of(key));
+        let writing = Writing::Insert { verb, frame, width: names.len() };
+        let write_backs = vec![read.finish(target, [&lacks_id, &key, &key], &table, writing)];
+
+        let head = creation_head(&table, &[], self.syntax.dialect.flavor);
+        let list = columns.iter().map(staged_column).collect::<Vec<_>>().join(", ");
+        let creation = self.around_table(&format!("{head} SELECT {list} FROM "), target, " LIMIT 0");
+        let setup = [creation].into_iter().chain(self.restore_defaults(target, &table)).collect();
+        let gather = self.gather_for_write(span, Clauses::default(), block, &Staging { edits, targets: Vec::new() })?;
+        Ok(Box::new(Rehearsal { gather, write_backs, own_table: Some(table), is_narrowed: true, setup }))
+    }
+}
+
+/// A column that only the real table can fill must take NULL.
+fn staged_column(column: &Column) -> String {
+    let name = quote_name(&column.name);
+    match column.filled {
+        Filled::AutoIncrement | Filled::Generated => format!("NULLIF({name}, NULL) AS {name}"),
+        _ => name,
+    }
+}

@@ -1,0 +1,144 @@
+//! LOAD DATA LOCAL: the file's lines go to their shards unchanged, in a LOAD DATA each.
+
+use std::sync::Arc;
+
+use rhumb_wire::{ParameterValue, SqlError};
+
+use super::{Binding, Change, Home, Verb, render};
+use crate::routing::whole_number;
+use crate::text::LineFormat;
+use crate::{ColumnType, Template, refusal};
+
+const BATCH_SIZE: usize = 16 << 20;
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+#[derive(Debug)]
+pub struct Load {
+    pub(crate) format: LineFormat,
+    pub(crate) ignored_lines: u64,
+    pub(crate) home: Home,
+    /// The numbers of the fields that hold the key and the AUTO_INCREMENT column, where they matter.
+    pub(crate) watched: [Option<usize>; 2],
+    pub(crate) id_refusal: Option<SqlError>,
+    /// Without IGNORE n LINES.
+    pub(crate) statement: Template,
+}
+
+/// The client's file that a LOAD DATA names.
+#[derive(Debug)]
+pub struct LocalFile {
+    pub name: Vec<u8>,
+    /// The user variables that its fields are read into.
+    pub variables: Vec<String>,
+}
+
+#[derive(Default)]
+struct Share {
+    lines: Vec<u8>,
+    rows: Vec<u64>,
+}
+
+/// Sorts a file's lines by shard as they arrive.
+pub struct Splitter<'l> {
+    plan: &'l Load,
+    binding: &'l Binding<'l>,
+    longest_line: usize,
+    unread: Vec<u8>,
+    /// How much must have gathered before an unfinished line is read again, so that a long one is not read often.
+    awaited: usize,
+    lines: u64,
+    shares: Vec<Share>,
+    size: usize,
+}
+
+impl Load {
+    pub fn splitter<'l>(&'l self, binding: &'l Binding<'l>, longest_line: usize) -> Splitter<'l> {
+        let shares = (0..binding.catalog.rules.shards()).map(|_| Share::default()).collect();
+        Splitter { plan: self, binding, longest_line, unread: Vec::new(), awaited: 0, lines: 0, shares, size: 0 }
+    }
+}
+
+impl Splitter<'_> {
+    /// No bytes mean the end of the file.
+    pub fn add(&mut self, bytes: &[u8]) -> Result<(), SqlError> {
+        let (plan, is_end) = (self.plan, bytes.is_empty());
+        self.unread.extend_from_slice(bytes);
+        if self.unread.len() < self.awaited && !is_end {
+            return Ok(());
+        }
+        let mut unread = std::mem::take(&mut self.unread);
+        let mut rest = &unread[..];
+        while !rest.is_empty() {
+            let is_ignored = self.lines < plan.ignored_lines;
+            let (end, fields) = if is_ignored {
+                (plan.format.skip_line(rest, 0), [None; 2])
+            } else {
+                plan.format.read_line(rest, plan.watched)
+            };
+            let Some(end) = end.or(is_end.then_some(rest.len())) else { break };
+            self.lines += 1;
+            if !is_ignored {
+                self.place(&rest[..end], fields).map_err(|refusal| self.at_line(refusal, rest))?;
+            }
+            rest = &rest[end..];
+        }
+        if rest.len() > self.longest_line {
+            let cause = format!("line {} of the file is longer than max_allowed_packet", self.lines + 1);
+            return Err(refusal::because(cause, "check its quotes, and LINES TERMINATED BY"));
+        }
+        self.awaited = rest.len() * 2;
+        unread.drain(..unread.len() - rest.len());
+        self.unread = unread;
+        Ok(())
+    }
+
+    fn place(&mut self, line: &[u8], [key, id]: [Option<&[u8]>; 2]) -> Result<(), SqlError> {
+        let number = |field| {
+            Option::map_or(field, ParameterValue::Null, |text: &[u8]| ParameterValue::Decimal(text.trim_ascii()))
+        };
+        if let Some(refusal) =
+            self.plan.id_refusal.as_ref().filter(|_| whole_number(number(id)).is_none_or(|id| id == 0))
+        {
+            return Err(refusal.clone());
+        }
+        let shard = match &self.plan.home {
+            Home::Keyed(rule) if matches!(rule.kind, ColumnType::Integer { .. }) => rule.storing(number(key))?,
+            Home::Keyed(rule) => rule.storing(key.map_or(ParameterValue::Null, ParameterValue::Text))?,
+            Home::Everywhere | Home::First => 0,
+        };
+        self.binding.check_pin(shard)?;
+        let share = &mut self.shares[shard as usize];
+        share.lines.extend_from_slice(line);
+        share.rows.push(self.lines - self.plan.ignored_lines);
+        self.size += line.len() + size_of::<u64>();
+        Ok(())
+    }
+
+    fn at_line(&self, mut refusal: SqlError, line: &[u8]) -> SqlError {
+        let cause = if line.starts_with(BYTE_ORDER_MARK) { ", which starts with a byte-order mark" } else { "" };
+        refusal.message.extend(format!(" (line {} of the file{cause})", self.lines).bytes());
+        refusal
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.size >= BATCH_SIZE
+    }
+
+    pub fn take(&mut self) -> Vec<Change> {
+        let (plan, mut changes) = (self.plan, Vec::new());
+        let copies = if matches!(plan.home, Home::Everywhere) { self.shares.len() as u32 } else { 1 };
+        self.size = 0;
+        for (first, Share { lines, mut rows }) in (0..).zip(self.shares.iter_mut().map(std::mem::take)) {
+            let file = Arc::new(lines);
+            for copy in (0..copies).filter(|_| !file.is_empty()) {
+                let change = Change::new(
+                    render(&plan.statement, self.binding, first + copy, &[]),
+                    Verb::Load,
+                    std::mem::take(&mut rows),
+                );
+                changes.push(Change { file: Some(file.clone()), is_repeat: copy > 0, ..change });
+            }
+        }
+        changes
+    }
+}

@@ -1,0 +1,223 @@
+//! A write that no shard can work out alone. A server runs it on temporary tables, and so does all the arithmetic,
+//! conversions and defaults; the rows that come of it are then written to their shards by key.
+
+use rhumb_wire::{ParameterValue, SqlError};
+
+use super::{Binding, Change, Gather, Verb, render};
+use crate::routing::{KeyRule, next_member};
+use crate::{Outgoing, Template, refusal};
+
+/// A longer chain of ORs could pass the range optimizer's memory limit, and become a scan.
+const MOST_ROWS_NAMED: usize = 1000;
+const LONGEST_STATEMENT: usize = 256 << 10;
+const BATCH_SIZE: usize = 8 << 20;
+/// What a statement costs in memory, besides its values.
+const STATEMENT_OVERHEAD: usize = 512;
+
+#[derive(Debug)]
+pub struct Rehearsal {
+    /// Its inputs lock what they read, and its last statement is the write.
+    pub gather: Gather,
+    pub write_backs: Vec<WriteBack>,
+    /// The temporary table that takes an INSERT's rows.
+    pub own_table: Option<String>,
+    /// It has a WHERE or a LIMIT, which is all that `sql_safe_updates` can ask for without the indexes.
+    pub is_narrowed: bool,
+    pub(crate) setup: Vec<Template>,
+}
+
+impl Rehearsal {
+    /// What the scratch connection runs between loading the inputs and the write. `shard` is one on its server.
+    pub fn setup(&self, binding: &Binding, shard: u32) -> Vec<Outgoing> {
+        self.setup.iter().map(|template| render(template, binding, shard, &[]).outgoing).collect()
+    }
+}
+
+/// Which shards hold a table's rows.
+#[derive(Debug, Clone)]
+pub(crate) enum Home {
+    Keyed(KeyRule),
+    Everywhere,
+    First,
+}
+
+/// The columns that lead each row of a [`WriteBack`]'s query, as text: whether a TIMESTAMP is ambiguous, whether an
+/// id is missing, the old key and the new key.
+pub const FACTS: usize = 4;
+
+/// How one table's rehearsed rows reach their shards.
+#[derive(Debug)]
+pub struct WriteBack {
+    /// The query's columns that come as seconds since 1970.
+    pub instants: Vec<usize>,
+    /// The text protocol would cut FLOAT values short.
+    pub has_float: bool,
+    pub(crate) query: Template,
+    pub(crate) home: Home,
+    pub(crate) id_refusal: Option<SqlError>,
+    pub(crate) writing: Writing,
+}
+
+/// A column's quoted name, and the number of its value after the facts.
+pub(crate) type Cell = (String, usize);
+
+/// In each template, slot 0 takes the rows or the conditions that name them.
+#[derive(Debug)]
+pub(crate) enum Writing {
+    /// The values after the first `width` fill further slots, so that all copies get the same.
+    Insert {
+        verb: Verb,
+        frame: Template,
+        width: usize,
+    },
+    Delete {
+        frame: Template,
+        identity: Vec<Cell>,
+    },
+    /// Slot 1 takes the assignments.
+    Update {
+        frame: Template,
+        identity: Vec<Cell>,
+        assigned: Vec<Cell>,
+        moving: Option<Moving>,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) struct Moving {
+    /// Why rows cannot change shards, if they cannot.
+    pub obstacle: Option<SqlError>,
+    pub columns: usize,
+    pub inspect: Template,
+    pub out: Template,
+    pub into: Template,
+    pub values: Vec<usize>,
+}
+
+impl WriteBack {
+    /// Reads the rehearsed rows, in the order in which one MySQL would write them.
+    pub fn query(&self, binding: &Binding) -> Outgoing {
+        render(&self.query, binding, 0, &[]).outgoing
+    }
+
+    pub fn batch<'w>(&'w self, binding: &'w Binding<'w>) -> Batch<'w> {
+        let shards = binding.catalog.rules.shards() as usize;
+        let queues = (0..if matches!(self.home, Home::Keyed(_)) { shards } else { 1 }).map(|_| Vec::new()).collect();
+        Batch { plan: self, binding, queues, is_inspected: vec![false; shards], size: 0, rows: 0, generates_id: false }
+    }
+}
+
+struct Pending<'w> {
+    verb: Verb,
+    frame: &'w Template,
+    fillings: Vec<Outgoing>,
+    rows: Vec<u64>,
+}
+
+/// Rehearsed rows on their way to the shards. Each shard gets its own in order, so conflicts come as on one server.
+pub struct Batch<'w> {
+    /// A server will have to fill an AUTO_INCREMENT column.
+    pub generates_id: bool,
+    plan: &'w WriteBack,
+    binding: &'w Binding<'w>,
+    queues: Vec<Vec<Pending<'w>>>,
+    is_inspected: Vec<bool>,
+    size: usize,
+    rows: u64,
+}
+
+impl<'w> Batch<'w> {
+    /// `values` are SQL literals.
+    pub fn add(&mut self, facts: [Option<&[u8]>; FACTS], values: &[Vec<u8>]) -> Result<(), SqlError> {
+        let ([is_ambiguous, lacks_id, old_key, new_key], plan) = (facts, self.plan);
+        self.rows += 1;
+        self.generates_id |= lacks_id == Some(b"1");
+        if let Some(refusal) = plan.id_refusal.as_ref().filter(|_| self.generates_id) {
+            return Err(refusal.clone());
+        } else if is_ambiguous == Some(b"1") {
+            let cause = "a TIMESTAMP lies in an hour that the session's time zone has twice";
+            return Err(refusal::because(cause, "run SET time_zone = '+00:00' first"));
+        }
+        let (from, to) = (self.shard_of(old_key)?, self.shard_of(new_key)?);
+        let list = |numbers: &mut dyn Iterator<Item = usize>| {
+            [b"(", &numbers.map(|number| &values[number][..]).collect::<Vec<_>>().join(&b',')[..], b")"].concat()
+        };
+        let pairs = |cells: &[Cell], separator: &str| {
+            let pair = |(name, number): &Cell| [name.as_bytes(), b" = ", &values[*number]].concat();
+            cells.iter().map(pair).collect::<Vec<_>>().join(separator.as_bytes())
+        };
+        match &plan.writing {
+            Writing::Insert { verb, frame, width } => {
+                self.queue(to, *verb, frame, &list(&mut (0..*width)), &values[*width..])
+            }
+            Writing::Delete { frame, identity } => {
+                self.queue(from, Verb::Delete, frame, &pairs(identity, " AND "), &[])
+            }
+            Writing::Update { identity, moving: Some(moving), .. } if from != to => {
+                moving.obstacle.clone().map_or(Ok(()), Err)?;
+                if !std::mem::replace(&mut self.is_inspected[from as usize], true) {
+                    self.queue(from, Verb::Inspect(moving.columns), &moving.inspect, &[], &[]);
+                }
+                self.queue(from, Verb::MoveOut, &moving.out, &pairs(identity, " AND "), &[]);
+                self.queue(to, Verb::MoveIn, &moving.into, &list(&mut moving.values.iter().copied()), &[]);
+            }
+            Writing::Update { frame, identity, assigned, .. } => {
+                self.queue(from, Verb::Update, frame, &pairs(identity, " AND "), &[pairs(assigned, ", ")])
+            }
+        }
+        Ok(())
+    }
+
+    fn shard_of(&self, key: Option<&[u8]>) -> Result<u32, SqlError> {
+        let Home::Keyed(rule) = &self.plan.home else { return Ok(0) };
+        let shard = rule.storing(key.map_or(ParameterValue::Null, ParameterValue::Text))?;
+        self.binding.check_pin(shard).map(|()| shard)
+    }
+
+    /// Adds a row to the shard's last statement, if that differs in nothing else.
+    fn queue(&mut self, shard: u32, verb: Verb, frame: &'w Template, row: &[u8], others: &[Vec<u8>]) {
+        let (queue, is_list) =
+            (&mut self.queues[shard as usize], matches!(verb, Verb::Insert | Verb::Upsert | Verb::MoveIn));
+        // Below REPEATABLE READ, an UPDATE that scans would pass over a copy's row that is just being committed.
+        let may_grow = verb != Verb::Update || !matches!(self.plan.home, Home::Everywhere);
+        let fits = |last: &Pending| {
+            last.verb == verb
+                && last.fillings[1..].iter().map(|filling| &filling.sql).eq(others)
+                && last.fillings[0].sql.len() + row.len() < LONGEST_STATEMENT
+                && (is_list || last.rows.len() < MOST_ROWS_NAMED)
+        };
+        if !(may_grow && queue.last().is_some_and(fits)) {
+            self.size += STATEMENT_OVERHEAD + others.iter().map(Vec::len).sum::<usize>();
+            let fillings =
+                [Outgoing::default()].into_iter().chain(others.iter().map(|other| Outgoing::text(&other[..])));
+            queue.push(Pending { verb, frame, fillings: fillings.collect(), rows: Vec::new() });
+        }
+        if let Some(last) = queue.last_mut() {
+            next_member(&mut last.fillings[0], if is_list { "," } else { " OR " }).sql.extend_from_slice(row);
+            last.rows.push(self.rows);
+            self.size += row.len();
+        }
+    }
+
+    fn copies(&self) -> u32 {
+        if matches!(self.plan.home, Home::Everywhere) { self.binding.catalog.rules.shards() } else { 1 }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.size * self.copies() as usize >= BATCH_SIZE
+    }
+
+    pub fn take(&mut self) -> Vec<Change> {
+        let (mut changes, copies) = (Vec::new(), self.copies());
+        self.size = 0;
+        for (first, queue) in (0..).zip(self.queues.iter_mut().map(std::mem::take)) {
+            for (copy, Pending { verb, frame, fillings, rows }) in
+                (0..copies).flat_map(|copy| queue.iter().map(move |pending| (copy, pending)))
+            {
+                let statement = render(frame, self.binding, first + copy, &fillings.iter().collect::<Vec<_>>());
+                changes.push(Change { is_repeat: copy > 0, ..Change::new(statement, *verb, rows.clone()) });
+            }
+        }
+        changes
+    }
+}

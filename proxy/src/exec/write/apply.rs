@@ -1,0 +1,161 @@
+//! Sends changes to their shards, all of a group's at once.
+
+use futures_util::future::join_all;
+use rhumb_planner::{Access, Change, Verb, refusal};
+use rhumb_wire::Done;
+
+use super::warnings::SHOW_WARNINGS;
+use super::{Progress, STATEMENT_START};
+use crate::backend::{Connection, Table};
+use crate::exec::leases::Share;
+use crate::exec::read::protocol_for;
+use crate::exec::{Execution, Executor, Request};
+use crate::failure::Failure;
+
+/// A change's outcome, with its warnings.
+type Reply = Result<(Done, Table), Failure>;
+
+impl Executor {
+    /// Returns how many rows the changes met.
+    pub(super) async fn apply<'s>(
+        &mut self,
+        execution: Execution<'s>,
+        changes: Vec<Change>,
+        progress: &mut Progress<'s>,
+    ) -> Result<u64, Failure> {
+        let Execution { plan, request, binding, snapshot } = execution;
+        // Two writers that each won on another server would deadlock. New rows rarely meet, so they need no order.
+        let is_ordered =
+            plan.writes_copies || !changes.iter().all(|change| matches!(change.verb, Verb::Insert | Verb::Load));
+        let mut shares = self.share_out(snapshot, binding.catalog, changes, Access::Write, None).await?;
+        shares.iter_mut().for_each(|share| progress.enter(share));
+        let mut outcome = self
+            .check_breadth(if plan.writes_copies { 1 } else { progress.shard_count() })
+            .map(|()| 0)
+            .map_err(Failure::from);
+        for wave in shares.chunks_mut(if is_ordered { 1 } else { usize::MAX }) {
+            let Ok(met) = outcome else { break };
+            let replies = join_all(wave.iter_mut().map(|share| exchange(share, request)).collect::<Vec<_>>()).await;
+            outcome = progress.note(wave, replies).map(|more| met + more);
+        }
+        self.hand_back(shares);
+        outcome
+    }
+}
+
+impl<'s> Progress<'s> {
+    fn enter(&mut self, share: &mut Share<'s, Change>) {
+        // A deadlock ends the transaction, and the statements queued behind it must not then commit themselves.
+        if share.statements.len() > 1 {
+            share.lease.set_autocommit(false);
+        }
+        if self.groups.iter().all(|(group, _)| group.name != share.group.name) {
+            self.groups.push((share.group, Vec::new()));
+            if !self.is_alone {
+                share.lease.queue_prelude(STATEMENT_START);
+            }
+        }
+        for (_, shards) in self.groups.iter_mut().filter(|(group, _)| group.name == share.group.name) {
+            shards.extend(share.statements.iter().map(|change| change.statement.shard));
+            shards.sort_unstable();
+            shards.dedup();
+        }
+    }
+
+    fn shard_count(&self) -> usize {
+        self.groups.iter().map(|(_, shards)| shards.len()).sum()
+    }
+
+    /// Fails with what decides the transaction's fate, or else with the error of the earliest row.
+    fn note(&mut self, wave: &[Share<Change>], replies: Vec<Vec<Reply>>) -> Result<u64, Failure> {
+        let (mut met, mut failures) = (0, Vec::new());
+        for (change, reply) in
+            wave.iter().zip(replies).flat_map(|(share, replies)| share.statements.iter().zip(replies))
+        {
+            match reply.and_then(|(done, warnings)| check(change, &done).map(|()| (done, warnings))) {
+                Ok((done, warnings)) => {
+                    met += self.tally.add(change, &done);
+                    if !change.is_repeat {
+                        self.warnings.add(done.warnings, warnings, |message| {
+                            change.renumber(message).or(change.rows.first().copied())
+                        });
+                    }
+                }
+                Err(Failure::Sql(mut error)) if !ends_transaction(&error) => {
+                    let row = change.renumber(&mut error.message).or(change.rows.first().copied());
+                    failures.push((Some(row), error.into()));
+                }
+                Err(failure) => failures.push((None, failure)),
+            }
+        }
+        failures.into_iter().min_by_key(|(row, _)| *row).map_or(Ok(met), |(_, failure)| Err(failure))
+    }
+}
+
+fn ends_transaction(error: &rhumb_wire::SqlError) -> bool {
+    error.state.starts_with(b"40")
+}
+
+/// A move must never lose or double a row, nor a load a line.
+fn check(change: &Change, done: &Done) -> Result<(), Failure> {
+    let (shard, rows) = (change.statement.shard, change.rows.len() as u64);
+    let (cause, mend) = match change.verb {
+        Verb::Inspect(columns) if done.affected_rows != columns as u64 => (
+            "the table has other columns than Rhumb knows",
+            "try again if it has just changed, or make it the same on all shards",
+        ),
+        Verb::MoveOut | Verb::MoveIn if done.affected_rows != rows => {
+            ("a row that must move was not found by its primary key", "insert the new row and delete the old one")
+        }
+        Verb::Load if !change.is_repeat && rhumb_planner::summary_counts(done).next() != Some(rows) => {
+            ("the server found other lines in the file than Rhumb", "check the file's character set and quotes")
+        }
+        _ => return Ok(()),
+    };
+    Err(refusal::because(format!("on shard {shard}, {cause}"), mend).into())
+}
+
+/// One reply a change, up to a failure after which the others do not matter.
+async fn exchange(share: &mut Share<'_, Change>, request: &Request<'_>) -> Vec<Reply> {
+    let (Share { lease, statements: changes, .. }, mut replies) = (share, Vec::new());
+    // Warnings last only until the next statement, so all but the last are followed by a request for them.
+    let is_followed = |index: usize| !changes[index].is_repeat && index + 1 < changes.len();
+    let is_pipelined = changes.iter().all(|change| change.file.is_none());
+    if is_pipelined {
+        let batch: Vec<_> = changes.iter().map(|change| &change.statement.outgoing).collect();
+        let protocol = protocol_for(batch.iter().copied(), false);
+        let follow_up = |index| is_followed(index).then_some(SHOW_WARNINGS);
+        if let Err(failure) = lease.send_each(&batch, protocol, request.statement.parameters, follow_up).await {
+            return vec![Err(failure)];
+        }
+    }
+    for (index, change) in changes.iter().enumerate() {
+        let reply = read_reply(lease, change, is_pipelined && is_followed(index)).await;
+        let is_last = match &reply {
+            Ok(_) => false,
+            Err(Failure::Sql(error)) => !is_pipelined || ends_transaction(error),
+            Err(_) => true,
+        };
+        replies.push(reply);
+        if is_last {
+            break;
+        }
+    }
+    replies
+}
+
+async fn read_reply(connection: &mut Connection, change: &Change, warnings_follow: bool) -> Reply {
+    let done = match (&change.file, change.verb) {
+        (Some(file), _) => connection.load(&change.statement.outgoing.sql, file).await,
+        (_, Verb::Inspect(_)) => {
+            connection.table().await.map(|columns| Done { affected_rows: columns.rows.len() as u64, ..Done::default() })
+        }
+        _ => connection.outcome().await,
+    };
+    let warnings = match &done {
+        Ok(_) | Err(Failure::Sql(_)) if warnings_follow => connection.table().await,
+        Ok(done) if done.warnings > 0 && !change.is_repeat => connection.select(SHOW_WARNINGS).await,
+        _ => Ok(Table::default()),
+    };
+    Ok((done?, warnings?))
+}

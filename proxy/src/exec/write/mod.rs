@@ -1,0 +1,135 @@
+//! A write that is more than one shard's statement. It happens on all of its shards or on none.
+
+mod apply;
+mod load;
+mod rehearse;
+mod warnings;
+
+use std::sync::Arc;
+
+use rhumb_planner::{Limited, Route, Spread, Tally};
+use rhumb_wire::Done;
+
+use self::warnings::Warnings;
+use super::{Execution, Executor};
+use crate::cluster::Group;
+use crate::failure::Failure;
+use crate::transaction::Characteristics;
+
+const STATEMENT_START: &str = "SAVEPOINT `_rhumb_statement`";
+const UNDO_STATEMENT: &str = "ROLLBACK TO SAVEPOINT `_rhumb_statement`";
+const NULL_NOT_ALLOWED: u16 = 1048;
+
+/// What a write has done so far.
+#[derive(Default)]
+struct Progress<'s> {
+    /// It has a transaction of its own, and so needs no savepoint.
+    is_alone: bool,
+    /// Each with the shards that it has changed.
+    groups: Vec<(&'s Arc<Group>, Vec<u32>)>,
+    tally: Tally,
+    warnings: Warnings,
+    generates_id: bool,
+}
+
+impl Executor {
+    pub(super) async fn write(&mut self, execution: Execution<'_>, route: Route) -> Result<(), Failure> {
+        let plan = execution.plan;
+        let may_differ = plan.writes_copies && plan.effects.searches && !self.has_repeatable_reads();
+        let outcome = match self.write_atomically(execution, route == Route::Rehearsed || may_differ).await {
+            // Outside strict mode, only an INSERT of one row fails on NULL, and a shard's share may be one row.
+            Err(Failure::Sql(error))
+                if error.code == NULL_NOT_ALLOWED && matches!(plan.spread, Spread::Rows) && !self.is_strict() =>
+            {
+                self.write_atomically(execution, true).await
+            }
+            outcome => outcome,
+        };
+        outcome.map(|done| self.ok(done))
+    }
+
+    fn has_repeatable_reads(&self) -> bool {
+        let level = self.transaction.characteristics().and_then(|traits| traits.isolation);
+        let of_session =
+            || ["tx_isolation", "transaction_isolation"].iter().find_map(|name| self.settings.system(name));
+        !level.or_else(of_session).unwrap_or(&self.snapshot.profile.isolation).contains("COMMITTED")
+    }
+
+    fn is_strict(&self) -> bool {
+        self.settings.sql_mode(&self.snapshot.profile.sql_mode).contains("STRICT")
+    }
+
+    async fn write_atomically(&mut self, execution: Execution<'_>, is_rehearsed: bool) -> Result<Done, Failure> {
+        let mut progress = Progress { is_alone: !self.transaction.is_open(), ..Progress::default() };
+        if progress.is_alone {
+            self.transaction.begin(Characteristics::default());
+        }
+        let outcome = self.carry_out(execution, is_rehearsed, &mut progress).await;
+        if let Err(failure) = self.transaction.check_not_victim().map_err(Failure::from).and(outcome) {
+            self.undo(&progress).await;
+            return Err(failure);
+        }
+        let Progress { is_alone, groups, tally, warnings, generates_id } = progress;
+        for (group, shards) in groups {
+            shards.into_iter().for_each(|shard| self.transaction.note_write(group, shard));
+        }
+        if is_alone {
+            self.transaction.commit().await?;
+        }
+        let done = tally.done(execution.plan.verb.filter(|_| execution.plan.has_summary), warnings.count, generates_id);
+        if generates_id && done.last_insert_id != 0 {
+            self.values.last_insert_id = done.last_insert_id;
+        }
+        self.warnings = warnings.into_rows(self.most_warnings());
+        for message in self.warnings.iter_mut().filter_map(|row| row.last_mut()?.as_mut()) {
+            super::name_logically(message, Some(execution.binding.catalog), self.values.database.as_deref());
+        }
+        Ok(done)
+    }
+
+    fn most_warnings(&self) -> usize {
+        self.settings
+            .system("max_error_count")
+            .and_then(|most| most.parse().ok())
+            .unwrap_or(self.snapshot.profile.most_warnings)
+    }
+
+    async fn carry_out<'s>(
+        &mut self,
+        execution: Execution<'s>,
+        is_rehearsed: bool,
+        progress: &mut Progress<'s>,
+    ) -> Result<(), Failure> {
+        let Execution { plan, binding, .. } = execution;
+        match &plan.spread {
+            _ if is_rehearsed => self.rehearse(execution, plan.rehearsal()?, progress).await,
+            Spread::Load(load) => self.load_lines(execution, load, progress).await,
+            Spread::Limited(limited) => {
+                let (changes, mut rows_left) = (plan.changes(&binding)?, limited.count(binding.statement)?);
+                self.check_breadth(changes.len())?;
+                for mut change in changes {
+                    Limited::narrow(&mut change, rows_left);
+                    rows_left = rows_left.saturating_sub(self.apply(execution, vec![change], progress).await?);
+                    if rows_left == 0 {
+                        break;
+                    }
+                }
+                Ok(())
+            }
+            _ => self.apply(execution, plan.changes(&binding)?, progress).await.map(drop),
+        }
+    }
+
+    async fn undo(&mut self, progress: &Progress<'_>) {
+        if progress.is_alone {
+            return self.transaction.roll_back().await;
+        }
+        for (group, _) in &progress.groups {
+            let Some(mut lease) = self.transaction.lend(group) else { continue };
+            if lease.is_idle() && lease.run(UNDO_STATEMENT).await.is_err() {
+                lease.discard();
+            }
+            self.transaction.take_back(group, lease);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Runs a write on temporary tables, and writes the rows that come of it to their shards.
+
+use rhumb_planner::{FACTS, Rehearsal, Target, WriteBack};
+use rhumb_wire::{Cells, Column, Done, Malformed, Part};
+
+use super::Progress;
+use super::warnings::SHOW_WARNINGS;
+use crate::backend::{Connection, Purpose};
+use crate::exec::read::{Encoding, clean_up, protocol_for};
+use crate::exec::{Execution, Executor, client};
+use crate::failure::Failure;
+
+impl Executor {
+    pub(super) async fn rehearse<'s>(
+        &mut self,
+        execution: Execution<'s>,
+        rehearsal: &Rehearsal,
+        progress: &mut Progress<'s>,
+    ) -> Result<(), Failure> {
+        let Execution { plan, request, binding, snapshot } = execution;
+        self.check_not_hinted(request)?;
+        if !rehearsal.gather.inputs.is_empty() && binding.pin.is_none() {
+            self.check_breadth(plan.shards(binding.statement).len())?;
+        }
+        let shard = execution.scratch_shard();
+        let mut scratch = snapshot.group_of(binding.catalog, shard).primary.lease(Purpose::Rehearsal).await?;
+        let outcome = async {
+            self.run_on_copies(execution, rehearsal, shard, &mut scratch, progress).await?;
+            for write_back in &rehearsal.write_backs {
+                self.write_back(execution, write_back, &mut scratch, progress).await?;
+            }
+            Ok(())
+        };
+        let outcome = outcome.await;
+        let inputs = rehearsal.gather.inputs.iter().map(|input| &input.table);
+        clean_up(scratch, inputs.chain(&rehearsal.own_table));
+        outcome
+    }
+
+    async fn run_on_copies(
+        &mut self,
+        execution: Execution<'_>,
+        rehearsal: &Rehearsal,
+        shard: u32,
+        scratch: &mut Connection,
+        progress: &mut Progress<'_>,
+    ) -> Result<(), Failure> {
+        let (Execution { plan, request, binding, .. }, gather) = (execution, &rehearsal.gather);
+        let session = self.settings.clone();
+        if rehearsal.is_narrowed && session.system("sql_safe_updates").is_some() {
+            self.settings = session.with_system([("sql_safe_updates", "0")]);
+        }
+        let loaded = async {
+            scratch.configure(&self.scratch_settings(), true).await?;
+            // A server says what is wrong with the statement itself, which the copies could hide.
+            if plan.file.is_none() {
+                let (mut original, schema) = (Default::default(), binding.catalog.rules.schema(shard));
+                plan.relay.render(
+                    binding.statement,
+                    &Target { schema, session: binding.session, fillings: &[] },
+                    &mut original,
+                );
+                scratch.describe(&original.sql).await?;
+            }
+            self.load_inputs(execution, gather, None, shard, scratch).await
+        };
+        let loaded = loaded.await;
+        self.settings = session;
+        loaded?;
+        for statement in rehearsal.setup(&binding, shard) {
+            scratch.run(statement.sql).await?;
+        }
+        let last = gather.last(&binding);
+        match plan.file {
+            Some(_) => self.relay_file(execution, &last.sql, scratch).await?,
+            None => scratch.send(&[&last], protocol_for([&last], false), request.statement.parameters).await?,
+        }
+        let rename = |message: &mut Vec<u8>| {
+            for input in gather.inputs.iter().rev() {
+                *message = client::replace(message, &input.table, input.name.as_deref().unwrap_or_default(), |after| {
+                    !after.first().is_some_and(u8::is_ascii_digit)
+                });
+            }
+        };
+        match scratch.outcome().await {
+            Ok(Done { warnings: 0, .. }) => {}
+            Ok(done) => progress.warnings.add(done.warnings, scratch.select(SHOW_WARNINGS).await?, |message| {
+                rename(message);
+                None
+            }),
+            Err(Failure::Sql(mut error)) => {
+                rename(&mut error.message);
+                return Err(error.into());
+            }
+            Err(failure) => return Err(failure),
+        }
+        let settings = scratch.settings().with_system([("character_set_results", "'utf8mb4'")]);
+        scratch.configure(&settings, true).await
+    }
+
+    async fn write_back<'s>(
+        &mut self,
+        execution: Execution<'s>,
+        plan: &WriteBack,
+        scratch: &mut Connection,
+        progress: &mut Progress<'s>,
+    ) -> Result<(), Failure> {
+        let query = plan.query(&execution.binding);
+        let literals = self.literals(protocol_for([&query], plan.has_float), &plan.instants);
+        scratch.send(&[&query], literals.protocol, execution.request.statement.parameters).await?;
+        let (mut batch, mut encodings, mut types) = (plan.batch(&execution.binding), Vec::new(), Vec::new());
+        let mut values: Vec<Vec<u8>> = Vec::new();
+        loop {
+            scratch.await_packet().await?;
+            match scratch.take_part()? {
+                Part::Column { definition, .. } => {
+                    encodings.push(Encoding::of(&Column::read(definition)?));
+                    types.extend(encodings.last().map(|encoding| encoding.type_code));
+                    values.resize(types.len().saturating_sub(FACTS), Vec::new());
+                }
+                Part::Row(row) => {
+                    let cells = Cells::new(literals.protocol, &types, row)?.collect::<Result<Vec<_>, _>>()?;
+                    for (column, value) in (FACTS..).zip(&mut values) {
+                        value.clear();
+                        literals.put(column, cells[column], encodings[column], value);
+                    }
+                    batch.add(*cells.first_chunk().ok_or(Malformed("a row is too short"))?, &values)?;
+                    if batch.is_full() {
+                        self.apply(execution, batch.take(), progress).await?;
+                    }
+                }
+                Part::Ok(_) | Part::End(_) => break,
+                Part::Error(error) => return Err(error.into()),
+                Part::Header(_) | Part::Separator => {}
+            }
+        }
+        progress.generates_id |= batch.generates_id;
+        self.apply(execution, batch.take(), progress).await.map(drop)
+    }
+}
