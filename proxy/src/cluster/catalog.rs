@@ -103,7 +103,7 @@ async fn read_side_effects(conn: &mut Conn, schema: &str, catalog: &mut Catalog)
 fn is_expression(default: &str) -> bool {
     !default.starts_with('\'')
         && default.contains(['(', '`'])
-        && !default.to_ascii_lowercase().strip_prefix("current_timestamp(").is_some_and(|rest| rest.len() <= 2)
+        && default.to_ascii_lowercase().strip_prefix("current_timestamp(").is_none_or(|rest| rest.len() > 2)
 }
 
 async fn tables_among(conn: &mut Conn, schemas: &[&str], tables: &[&String]) -> miette::Result<Vec<String>> {

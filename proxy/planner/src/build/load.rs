@@ -137,7 +137,7 @@ impl Builder<'_, '_> {
         loop {
             is_of_lines |= syntax.is(at, "LINES");
             let word = syntax.skip_any(at, &["FIELDS", "COLUMNS", "LINES", "OPTIONALLY"]);
-            *match syntax.name(word).to_uppercase().as_str() {
+            let mark = match syntax.name(word).to_uppercase().as_str() {
                 _ if !syntax.is(word + 1, "BY") => break,
                 "TERMINATED" if is_of_lines => &mut layout.line_end,
                 "TERMINATED" => &mut layout.field_end,
@@ -145,8 +145,8 @@ impl Builder<'_, '_> {
                 "ENCLOSED" => &mut layout.quote,
                 "ESCAPED" => &mut layout.escape,
                 _ => return Err(syntax.fault(word)),
-            } = self.bytes(word + 2)?;
-            at = word + 3;
+            };
+            (*mark, at) = (self.bytes(word + 2)?, word + 3);
         }
         layout.ignoring = Span::new(at, at);
         if syntax.is(at, "IGNORE") && syntax.is_any(at + 2, &["LINES", "ROWS"]) {
