@@ -28,6 +28,7 @@ pub fn explain(
         Action::ExplainRoute(action) => explain(action, statement, session, pin)?,
         Action::Data(plan) => explain_data(plan, statement, session, pin)?,
         Action::Define(definition) => vec![step("define", "primary", &definition.split(statement, session))],
+        Action::Maintain(plan) => vec![step("maintain", "primary", &plan.split(statement, session, pin)?)],
         _ => vec![Step { name: "session", shards: String::new(), runs_on: "proxy", sql: String::new() }],
     })
 }

@@ -24,10 +24,11 @@ const TABLES: &[(&str, &str)] = &[
     ),
     (
         "alterations",
-        "statement BINARY(32) NOT NULL,
+        "statement CHAR(32) NOT NULL,
         shard INT UNSIGNED NOT NULL,
-        definition_before BINARY(32) NOT NULL,
-        definition_after BINARY(32),
+        table_ids TEXT NOT NULL COMMENT 'Separated by commas',
+        definition_before CHAR(32) NOT NULL,
+        definition_after CHAR(32) COMMENT 'NULL until the statement is seen to succeed',
         PRIMARY KEY (statement, shard)",
     ),
 ];

@@ -4,6 +4,7 @@ mod client;
 mod define;
 mod leases;
 mod lookup;
+mod maintain;
 mod read;
 mod relay;
 mod write;

@@ -132,6 +132,10 @@ impl Session {
         let done = match action {
             Action::Show(_) | Action::ExplainRoute(_) => return self.show(action, request),
             Action::Define(definition) => self.define(definition, request).await?,
+            Action::Maintain(plan) if !plan.only_reads && self.selection.pin.role == Some(Role::Replica) => {
+                return Err(refusal::because("only CHECK TABLE can run on replicas", "leave out @replica").into());
+            }
+            Action::Maintain(plan) => return self.executor.maintain(plan, request).await,
             Action::Set(plan) => self.set(plan, request).await?,
             Action::Transaction(step) => self.step(step).await.map(|()| Done::default())?,
             Action::Use(name) => self.select(name).map(|()| Done::default())?,

@@ -3,7 +3,7 @@
 use mysql_async::prelude::Queryable;
 use rhumb_tests::{Server, eventually};
 
-use crate::{CLUSTER, administer};
+use crate::lab::{CLUSTER, administer};
 
 async fn own_tables(server: &Server) -> Vec<String> {
     server.connect().await.unwrap().query("SHOW TABLES FROM _rhumb").await.unwrap()

@@ -34,7 +34,7 @@ async fn a_change_of_schema_reaches_every_copy_and_can_be_run_again() {
     let create_index = "CREATE UNIQUE INDEX by_title ON drafts (title)";
     let error = error_of(&mut client, create_index).await;
     assert_eq!(error.code, 1062);
-    assert_contains(&error.message, "all shards but 70");
+    assert_contains(&error.message, "unfinished on shard 70;");
     run(&mut client, "DELETE FROM drafts WHERE user_id = 198").await;
     run(&mut client, create_index).await;
     let filter = "table_name = 'drafts' AND index_name = 'by_title'";

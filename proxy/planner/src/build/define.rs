@@ -1,14 +1,17 @@
 //! Changes of schema, which reach every copy of a table.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use rhumb_rules::TableRule;
 use rhumb_wire::SqlError;
 
 use super::{Builder, unsupported};
 use crate::catalog::{Catalog, ColumnType, same_name};
-use crate::plan::Definition;
+use crate::plan::{Definition, DefinitionKind};
 use crate::refusal;
 use crate::syntax::TableName;
-use crate::text::{Piece, Span, Template};
+use crate::text::{Edit, Piece, Span, Template};
 
 /// Clauses that reach other tables, files or servers.
 const FAR_REACHING: &[&str] = &["UNION", "DIRECTORY", "CONNECTION", "EXCHANGE", "TABLESPACE", "SEQUENCE"];
@@ -30,60 +33,114 @@ impl Builder<'_, '_> {
         };
         let name = syntax.table_name(at)?;
         let (catalog, rest) = (self.analysis.qualify(name)?, span.starting_at(name.0.end));
-        let rule = self.rule(&catalog, name);
-        let is_broadcast = matches!(rule, Some(TableRule::Broadcast));
-        let mut others = rule.is_some().then_some(span);
+        let (mut names, mut kind) = (vec![name], DefinitionKind::Alter);
         if syntax.is(verb, "RENAME") {
-            for pair in syntax.list(span.starting_at(at)) {
-                let from = syntax.table_name(pair.start)?;
-                self.analysis.qualify(from)?;
-                self.check_same_rule(&catalog, name, from)?;
-                syntax.expect_end(self.renaming(&catalog, from, from.0.end + 1)?, pair)?;
+            names = self.renamed_pairs(&catalog, span.starting_at(at))?;
+            if self.is_swap(&catalog, &names) {
+                kind = DefinitionKind::Swap;
             }
         } else if syntax.is(verb, "DROP") && !syntax.is(object, "INDEX") {
-            let others = self.drop_copies(&catalog, span, at)?;
-            return Ok(Definition { first: self.whole_text(span, &[]), others, is_broadcast, catalog });
-        } else if syntax.is(verb, "CREATE") && !syntax.is(object, "INDEX") {
-            self.check_creation(&catalog, name, rest)?;
-        } else if syntax.is(verb, "ALTER") {
-            syntax.list(rest).try_for_each(|change| self.check_change(&catalog, name, change))?;
-        }
-        if !syntax.is(verb, "RENAME") {
+            (names, kind) = (self.dropped_tables(span.starting_at(at))?, DefinitionKind::Drop);
+        } else {
+            if syntax.is(verb, "CREATE") && !syntax.is(object, "INDEX") {
+                self.check_creation(&catalog, name, rest)?;
+                kind = DefinitionKind::Create;
+            } else if syntax.is(verb, "TRUNCATE") || syntax.after(rest.start, &["TRUNCATE", "PARTITION"]).is_some() {
+                kind = DefinitionKind::Truncate;
+            } else if syntax.is(verb, "ALTER") {
+                for member in syntax.list(rest) {
+                    if syntax.is(member.start, "RENAME")
+                        && !syntax.is_any(member.start + 1, &["COLUMN", "INDEX", "KEY"])
+                    {
+                        names.push(self.new_name(
+                            &catalog,
+                            name,
+                            syntax.skip_any(member.start + 1, &["TO", "AS", "="]),
+                        )?);
+                    } else {
+                        self.check_change(&catalog, name, member)?;
+                    }
+                }
+            }
             self.check_clauses(&catalog, name, rest)?;
         }
-        others = others.filter(|_| catalog.rules.shards() > 1);
-        Ok(Definition {
-            first: self.whole_text(span, &[]),
-            others: others.map(|span| self.whole_text(span, &[])),
-            is_broadcast,
+        Ok(self.definition(catalog, span, kind, names))
+    }
+
+    fn definition(&self, catalog: Arc<Catalog>, span: Span, kind: DefinitionKind, names: Vec<TableName>) -> Definition {
+        let further_pairs = Edit { span: Span::new(span.end, span.end), with: [Piece::Slot(0)].into() };
+        let first = self.whole_text(span, (kind == DefinitionKind::Swap).then_some(further_pairs).as_slice());
+        let ruled: Vec<_> = names.iter().copied().filter(|&name| self.rule(&catalog, name).is_some()).collect();
+        let others = (!ruled.is_empty() && catalog.rules.shards() > 1).then(|| match kind {
+            DefinitionKind::Drop => self.drop_copies(Span::new(span.start, names[0].0.start), &ruled),
+            _ => first.clone(),
+        });
+        let mut tables = self.sorted_names(&catalog, ruled.iter());
+        tables.dedup();
+        let qualifiers: BTreeSet<_> = names.iter().flat_map(|name| name.0.start..name.table()).collect();
+        Definition {
+            first,
+            others,
+            is_broadcast: matches!(self.rule(&catalog, names[0]), Some(TableRule::Broadcast)),
+            kind,
+            tables,
+            words: span.range().filter(|at| !qualifiers.contains(at)).collect(),
             catalog,
-        })
+        }
     }
 
     fn rule<'c>(&self, catalog: &'c Catalog, name: TableName) -> Option<&'c TableRule> {
         catalog.rule(&self.syntax.name(name.table()))
     }
 
-    /// The DROP for shards other than 0, which lack the tables without a rule.
-    fn drop_copies(&mut self, catalog: &Catalog, span: Span, at: usize) -> Result<Option<Template>, SqlError> {
-        let (syntax, mut template) = (self.syntax, None::<Template>);
-        for member in syntax.list(span.starting_at(at)) {
-            let name = syntax.table_name(member.start)?;
-            syntax.expect_end(syntax.skip_any(name.0.end, &["CASCADE", "RESTRICT"]), member)?;
-            self.analysis.qualify(name)?;
-            if self.rule(catalog, name).is_some() {
-                let lead = if template.is_some() { ",".into() } else { Piece::Tokens(Span::new(span.start, at)) };
-                template.get_or_insert_default().push(lead).append(&self.text(name.0, &[]));
-            }
-        }
-        Ok(template)
+    fn sorted_names<'n>(&self, catalog: &Catalog, names: impl Iterator<Item = &'n TableName>) -> Vec<String> {
+        let mut sorted: Vec<_> = names.map(|name| catalog.fold(&self.syntax.name(name.table()))).collect();
+        sorted.sort();
+        sorted
     }
 
-    /// Reads the new name at `at`, and returns its end.
-    fn renaming(&mut self, catalog: &Catalog, from: TableName, at: usize) -> Result<usize, SqlError> {
+    fn dropped_tables(&mut self, list: Span) -> Result<Vec<TableName>, SqlError> {
+        let syntax = self.syntax;
+        let read = |member: Span| {
+            let name = syntax.table_name(member.start)?;
+            syntax.expect_end(syntax.skip_any(name.0.end, &["CASCADE", "RESTRICT"]), member)?;
+            self.analysis.qualify(name).map(|_| name)
+        };
+        syntax.list(list).map(read).collect()
+    }
+
+    /// The DROP for shards other than 0, which lack the tables without a rule.
+    fn drop_copies(&self, lead: Span, ruled: &[TableName]) -> Template {
+        let mut template = Template::from([Piece::Tokens(lead)]);
+        for (number, name) in ruled.iter().enumerate() {
+            template.push(if number == 0 { "" } else { "," }).append(&self.text(name.0, &[]));
+        }
+        template
+    }
+
+    /// Old and new names in turn.
+    fn renamed_pairs(&mut self, catalog: &Catalog, list: Span) -> Result<Vec<TableName>, SqlError> {
+        let (syntax, mut names) = (self.syntax, Vec::new());
+        for pair in syntax.list(list) {
+            let from = syntax.table_name(pair.start)?;
+            self.analysis.qualify(from)?;
+            self.check_same_rule(catalog, *names.first().unwrap_or(&from), from)?;
+            let to = self.new_name(catalog, from, from.0.end + 1)?;
+            syntax.expect_end(to.0.end, pair)?;
+            names.extend([from, to]);
+        }
+        Ok(names)
+    }
+
+    fn is_swap(&self, catalog: &Catalog, pairs: &[TableName]) -> bool {
+        let side = |first| self.sorted_names(catalog, pairs.iter().skip(first).step_by(2));
+        side(0) == side(1)
+    }
+
+    fn new_name(&mut self, catalog: &Catalog, from: TableName, at: usize) -> Result<TableName, SqlError> {
         let to = self.syntax.table_name(at)?;
         self.analysis.qualify(to)?;
-        self.check_same_rule(catalog, from, to).map(|()| to.0.end)
+        self.check_same_rule(catalog, from, to).map(|()| to)
     }
 
     fn check_same_rule(&self, catalog: &Catalog, first: TableName, second: TableName) -> Result<(), SqlError> {
@@ -147,9 +204,6 @@ impl Builder<'_, '_> {
     /// Checks one member of an ALTER TABLE.
     fn check_change(&mut self, catalog: &Catalog, name: TableName, change: Span) -> Result<(), SqlError> {
         let (syntax, verb) = (self.syntax, change.start);
-        if syntax.is(verb, "RENAME") && !syntax.is_any(verb + 1, &["COLUMN", "INDEX", "KEY"]) {
-            return self.renaming(catalog, name, syntax.skip_any(verb + 1, &["TO", "AS", "="])).map(drop);
-        }
         let Some(TableRule::Sharded { key, .. }) = self.rule(catalog, name) else { return Ok(()) };
         if syntax.is(verb, "ADD") && change.range().any(|at| syntax.is_any(at, &["AUTO_INCREMENT", "SERIAL"])) {
             return Err(refusal::because("each shard would number its rows from 1", "add a plain column, and fill it"));

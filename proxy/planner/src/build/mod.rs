@@ -5,6 +5,7 @@ mod gather;
 mod hazards;
 mod insert;
 mod load;
+mod maintain;
 mod merge;
 mod modify;
 mod rehearse;
@@ -28,13 +29,11 @@ use crate::{Catalog, refusal};
 
 /// Statements that MySQL knows and Rhumb does not run. Any other first word is a syntax error.
 const UNSUPPORTED: &[&str] = &[
-    "ANALYZE",
     "BACKUP",
     "BINLOG",
     "CACHE",
     "CALL",
     "CHANGE",
-    "CHECK",
     "CHECKSUM",
     "CLONE",
     "DEALLOCATE",
@@ -50,7 +49,6 @@ const UNSUPPORTED: &[&str] = &[
     "KILL",
     "LOAD",
     "LOCK",
-    "OPTIMIZE",
     "PREPARE",
     "PURGE",
     "REPAIR",
@@ -138,6 +136,8 @@ impl Builder<'_, '_> {
             self.show(span)
         } else if syntax.is_any(first, &["CREATE", "ALTER", "DROP", "TRUNCATE", "RENAME"]) {
             self.define(span).map(Action::Define)
+        } else if syntax.is_any(first, &["OPTIMIZE", "ANALYZE", "CHECK"]) {
+            self.maintain(span).map(Action::Maintain)
         } else if syntax.is(first, "USE") && span.len() > 1 {
             self.fix(span);
             // A pin may come without quotes, as in USE shop:17.

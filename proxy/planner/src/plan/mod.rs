@@ -6,8 +6,7 @@ mod data;
 mod load;
 mod rehearsal;
 mod session;
-
-use std::sync::Arc;
+mod tables;
 
 pub(crate) use across::creation_head;
 pub use across::{Binding, CrossRead, Gather, Input, Lookup, Merge, MergeKey, Union, Window, verbatim_insert};
@@ -18,8 +17,9 @@ pub use load::{Load, LocalFile, Splitter};
 pub use rehearsal::{Batch, FACTS, Rehearsal, WriteBack};
 pub(crate) use rehearsal::{Cell, Home, Moving, Writing};
 pub use session::{SetPlan, Setting, Show, TransactionStep};
+pub use tables::{Definition, DefinitionKind, Maintenance};
 
-use crate::{Catalog, SessionValues, Statement, Template};
+use crate::{Catalog, Statement};
 
 #[derive(Debug)]
 pub struct Plan {
@@ -40,6 +40,7 @@ impl Plan {
 pub enum Action {
     Data(Box<DataPlan>),
     Define(Definition),
+    Maintain(Maintenance),
     Transaction(TransactionStep),
     Set(SetPlan),
     Use(String),
@@ -54,28 +55,8 @@ impl Action {
         match self {
             Self::Data(plan) => plan.catalog.as_deref(),
             Self::Define(definition) => Some(&definition.catalog),
+            Self::Maintain(maintenance) => Some(&maintenance.catalog),
             _ => None,
         }
-    }
-}
-
-/// A change of schema.
-#[derive(Debug)]
-pub struct Definition {
-    pub catalog: Arc<Catalog>,
-    /// What shard 0 runs.
-    pub(crate) first: Template,
-    /// What every other shard runs; `None` if the tables have no rule.
-    pub(crate) others: Option<Template>,
-    pub is_broadcast: bool,
-}
-
-impl Definition {
-    pub fn split(&self, statement: &Statement, session: &SessionValues) -> Vec<ShardStatement> {
-        let others =
-            self.others.iter().flat_map(|others| (1..self.catalog.rules.shards()).map(move |shard| (others, shard)));
-        let all = [(&self.first, 0)].into_iter().chain(others);
-        let binding = Binding { statement, catalog: &self.catalog, session, pin: None };
-        all.map(|(template, shard)| render(template, &binding, shard, &[])).collect()
     }
 }

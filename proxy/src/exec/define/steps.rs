@@ -1,0 +1,141 @@
+//! What a change of schema does on one group's connection.
+
+use std::sync::Arc;
+
+use memchr::memmem;
+use rhumb_planner::{Definition, DefinitionKind, SessionValues, Statement, quote_name, refusal};
+use rhumb_wire::{Done, SqlError};
+
+use super::journal::{Journal, digest};
+use super::progress::{Attempt, Digest, ShardState};
+use crate::backend::{Connection, Settings};
+use crate::failure::Failure;
+
+const NO_SUCH_SCHEMA: u16 = 1049;
+
+/// Under these, a definition is printed alike whichever client asks, and no limit of a client's hinders the journal.
+const PLAIN_SETTINGS: [(&str, &str); 8] = [
+    ("character_set_client", "'utf8mb4'"),
+    ("character_set_results", "'utf8mb4'"),
+    ("collation_connection", "'utf8mb4_general_ci'"),
+    ("sql_mode", "''"),
+    ("sql_quote_show_create", "1"),
+    ("sql_safe_updates", "0"),
+    ("sql_select_limit", "18446744073709551615"),
+    ("time_zone", "'+00:00'"),
+];
+
+pub struct Steps<'a> {
+    pub definition: &'a Definition,
+    pub journal: Journal,
+    statement: Statement<'a>,
+    session: SessionValues,
+    client_settings: Arc<Settings>,
+    plain_settings: Arc<Settings>,
+}
+
+impl<'a> Steps<'a> {
+    pub fn new(
+        definition: &'a Definition,
+        statement: Statement<'a>,
+        session: SessionValues,
+        client_settings: Arc<Settings>,
+    ) -> Self {
+        let (journal, plain_settings) =
+            (Journal::new(definition, &statement), Settings::default().with_system(PLAIN_SETTINGS));
+        Self { definition, journal, statement, session, client_settings, plain_settings }
+    }
+
+    /// Puts changes of one table in one order on all shards. A server keeps a dead proxy's locks until its last
+    /// statement has ended, so the next run sees how it ended.
+    pub async fn lock(&self, connection: &mut Connection) -> Result<(), Failure> {
+        connection.configure(&self.plain_settings, true).await?;
+        let patience = self.client_settings.system("lock_wait_timeout").unwrap_or("@@lock_wait_timeout");
+        for (table, id) in self.definition.tables.iter().zip(&self.journal.tables) {
+            let lock = format!("'_rhumb.table.{id}'");
+            let answer =
+                connection.select(format!("SELECT GET_LOCK({lock}, {patience}), IS_USED_LOCK({lock})")).await?;
+            if answer.text(0) != Some("1") {
+                let holder = answer.text(1).unwrap_or("unknown");
+                let message = format!(
+                    "Lock wait timeout exceeded; the server's connection {holder} is still changing table {table}"
+                );
+                return Err(SqlError::new(1205, b"HY000", message).into());
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn unlock(&self, connection: &mut Connection) {
+        if !connection.is_idle() || connection.run("DO RELEASE_ALL_LOCKS()").await.is_err() {
+            connection.discard();
+        }
+    }
+
+    /// Runs the statement on one shard, and keeps `state` and the journal in step with it. Returns its warnings too.
+    pub async fn attempt(
+        &self,
+        connection: &mut Connection,
+        shard: u32,
+        state: &mut ShardState,
+    ) -> Result<(Done, Vec<Vec<Option<Vec<u8>>>>), Failure> {
+        let attempt = state.attempt.insert(Attempt { before: state.definition.clone(), after: None });
+        self.journal.write(connection, shard, attempt).await?;
+
+        let sql = self.definition.on_shard(shard, &self.statement, &self.session, &self.journal.witness_pair(shard));
+        connection.configure(&self.client_settings, true).await?;
+        let outcome = match connection.run(&sql.outgoing.sql).await {
+            Ok(done) if shard == 0 && done.warnings > 0 => {
+                Ok((done, connection.select("SHOW WARNINGS LIMIT 1024").await?.rows))
+            }
+            Err(failure) if !connection.is_idle() => return Err(failure),
+            outcome => outcome.map(|done| (done, Vec::new())),
+        };
+        connection.configure(&self.plain_settings, true).await?;
+
+        // When MariaDB fails to drop some tables, it still drops the others.
+        if outcome.is_ok() || self.definition.kind == DefinitionKind::Drop {
+            state.definition = self.read_definition(connection, shard).await?;
+            if outcome.is_ok() || state.definition != attempt.before {
+                let finished = Attempt { after: Some(state.definition.clone()), ..attempt.clone() };
+                self.journal.write(connection, shard, &finished).await?;
+                *attempt = finished;
+            }
+        }
+        outcome
+    }
+
+    /// Equal for shards that lack the same of the tables, and define the others alike.
+    pub async fn read_definition(&self, connection: &mut Connection, shard: u32) -> Result<Digest, Failure> {
+        let (schema, mut texts) = (quote_name(self.definition.catalog.rules.schema(shard)), Vec::new());
+        let is_drop = self.definition.kind == DefinitionKind::Drop;
+        for table in self.definition.tables.iter().filter(|_| self.definition.kind != DefinitionKind::Truncate) {
+            texts.push(match connection.select(format!("SHOW CREATE TABLE {schema}.{}", quote_name(table))).await {
+                Err(Failure::Sql(error)) if [NO_SUCH_SCHEMA, refusal::NO_SUCH_TABLE].contains(&error.code) => {
+                    Vec::new()
+                }
+                // If shard 0 refuses a DROP, a copy that merely differs must not be taken for one left over.
+                Ok(_) | Err(Failure::Sql(_)) if is_drop && connection.is_idle() => b"exists".to_vec(),
+                Ok(answer) => without_counter(answer.rows.into_iter().flatten().nth(1).flatten().unwrap_or_default()),
+                // A damaged table is like no other, and the statement may mend it.
+                Err(Failure::Sql(_)) if connection.is_idle() => shard.to_string().into_bytes(),
+                Err(failure) => return Err(failure),
+            });
+        }
+        Ok(digest(texts))
+    }
+}
+
+/// The counter follows the engine's name, on the line that closes the columns.
+fn without_counter(mut definition: Vec<u8>) -> Vec<u8> {
+    let word_end = |text: &[u8], from: usize| {
+        text[from..].iter().position(u8::is_ascii_whitespace).map_or(text.len(), |length| from + length)
+    };
+    if let Some(line) = memmem::find(&definition, b"\n) ENGINE=") {
+        let start = word_end(&definition, line + b"\n) ".len());
+        if definition[start..].starts_with(b" AUTO_INCREMENT=") {
+            definition.drain(start..word_end(&definition, start + 1));
+        }
+    }
+    definition
+}
