@@ -19,7 +19,7 @@ use tempfile::NamedTempFile;
 use tokio::sync::RwLockWriteGuard;
 
 static SANDBOX: Shared<Sandbox> =
-    Shared::new(|| Box::pin(async { Sandbox::builder(&["a", "b"]).replicas(1).start().await.unwrap() }));
+    Shared::new(|| Box::pin(async { Sandbox::builder(&["a", "b"]).replicas(1).semi_sync().start().await.unwrap() }));
 
 const SHOP: &str = r#"
 [databases.shop]

@@ -8,9 +8,9 @@ use rhumb_rules::{Database, Layout, Rules, ServerUrl, ShardList};
 use tokio::time::{Instant, sleep};
 
 use super::connect::is_read_only;
-use super::primaries::Primaries;
+use super::primaries::{Primaries, Primary};
 use super::survey::Survey;
-use super::{ControlError, Finding, SCRATCH_SCHEMA, connect, guard, record};
+use super::{ControlError, Finding, SCRATCH_SCHEMA, connect, fitness, guard, record};
 
 /// How long a replica may take to receive its primary's record, so that a check can follow an apply at once.
 const REPLICA_GRACE: Duration = Duration::from_secs(5);
@@ -22,6 +22,8 @@ pub async fn audit(rules: &Rules) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut primaries = Primaries::open(rules, &mut findings).await;
     let survey = primaries.survey(&mut findings).await;
+    let surveyed = primaries.0.iter_mut().filter(|primary| survey.groups.contains_key(&primary.group));
+    findings.extend(join_all(surveyed.map(|primary| unfitness(rules, primary))).await.into_iter().flatten());
     primaries.close().await;
 
     let wrong_primaries = guard::wrong_primaries(&survey);
@@ -41,6 +43,17 @@ pub async fn audit(rules: &Rules) -> Vec<Finding> {
     }
     findings.extend(join_all(replicas).await.into_iter().flatten());
     findings
+}
+
+async fn unfitness(rules: &Rules, primary: &mut Primary) -> Vec<Finding> {
+    let mut outcomes = Vec::new();
+    if rules.groups.get(&primary.group).is_some_and(|group| !group.replicas.is_empty()) {
+        outcomes.push(fitness::lossy_replication(&mut primary.conn, &primary.label).await);
+    }
+    if rules.groups.len() > 1 {
+        outcomes.push(fitness::missing_privileges(&mut primary.conn, &primary.label).await);
+    }
+    outcomes.into_iter().flat_map(|outcome| outcome.unwrap_or_else(|error| vec![primary.failure(error)])).collect()
 }
 
 /// Records and schemas that an apply would write.

@@ -8,6 +8,7 @@ mod audit;
 mod connect;
 mod edits;
 mod error;
+mod fitness;
 mod guard;
 pub(crate) mod own_tables;
 mod plan;

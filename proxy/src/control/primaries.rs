@@ -13,7 +13,7 @@ const APPLY_LOCK_WAIT_SECONDS: u32 = 60;
 
 pub struct Primary {
     pub group: String,
-    label: String,
+    pub label: String,
     pub conn: Conn,
 }
 

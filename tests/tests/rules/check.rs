@@ -1,8 +1,10 @@
 //! `check --connect`
 
+use rhumb_sandbox::Sandbox;
+use rhumb_tests::Flavour;
 use tokio::net::TcpListener;
 
-use crate::{Servers, assert_mentions, execute, json};
+use crate::{SHOP, Servers, assert_mentions, execute, json, rhumb};
 
 /// Asserts that there are exactly these findings, each given by some words of its cause.
 async fn assert_findings(servers: &Servers, rules: &str, expected: &[&str]) {
@@ -54,12 +56,12 @@ async fn finds_unfit_replicas() {
     assert_findings(&servers, &swapped, &["a server of group b", "a server of group a"]).await;
 
     execute(servers.replica("a"), "SET GLOBAL read_only = 0").await;
-    execute(servers.replica("b"), "STOP REPLICA").await;
+    servers.replica("b").pause_replication().await.unwrap();
     let rules = servers.edited("city", "town");
     let applied = servers.apply(&rules).await;
     let checked = servers.rhumb("check", &rules, &["--connect"]).await;
     execute(servers.replica("a"), "SET GLOBAL read_only = 1").await;
-    execute(servers.replica("b"), "START REPLICA").await;
+    servers.replica("b").resume_replication().await.unwrap();
     applied.succeeded();
     assert_mentions(&checked.failed(), &["of group a is not read-only", "of group b has not received"]);
 }
@@ -72,4 +74,80 @@ async fn gives_up_on_a_silent_server_and_checks_the_others() {
     let address = silent.local_addr().unwrap();
     let rules = servers.edited(&servers.primary("b").url(), &format!("mysql://rhumb@{address}"));
     assert_findings(&servers, &rules, &[&format!("{address}: no answer"), "missing from shard 1"]).await;
+}
+
+#[tokio::test]
+async fn finds_replication_that_can_lose_a_commit() {
+    let servers = Servers::in_use().await;
+    let (prefix, replica) = match servers.sandbox.flavour() {
+        Flavour::MariaDb => ("rpl_semi_sync_master", "slave"),
+        Flavour::MySql => ("rpl_semi_sync_source", "replica"),
+    };
+    let set =
+        async |name: &str, value: &str| servers.execute("b", &format!("SET GLOBAL {prefix}_{name} = {value}")).await;
+    let without_replica = servers.edited(&format!("replicas = [\"{}\"]", servers.replica("b").url()), "");
+    for (name, bad, good, words) in [
+        ("enabled", "OFF", "ON", "semi-sync is off"),
+        ("wait_point", "AFTER_COMMIT", "AFTER_SYNC", "before a replica has it"),
+        ("timeout", "10000", "4294967295", "stops waiting for a replica after 10000 ms"),
+        (&format!("wait_no_{replica}"), "OFF", "ON", "does not wait while no replica is connected"),
+    ] {
+        set(name, bad).await;
+        assert_findings(&servers, &servers.rules, &[words]).await;
+        assert_findings(&servers, &without_replica, &[]).await;
+        set(name, good).await;
+    }
+
+    execute(servers.replica("b"), "STOP REPLICA").await;
+    set("timeout", "1").await;
+    servers.execute("b", "INSERT INTO shop_2.users VALUES (6)").await;
+    set("timeout", "4294967295").await;
+    assert_findings(&servers, &servers.rules, &["has fallen back to asynchronous replication"]).await;
+    execute(servers.replica("b"), "START REPLICA").await;
+    set("enabled", "OFF").await;
+    set("enabled", "ON").await;
+    assert_findings(&servers, &servers.rules, &[]).await;
+}
+
+#[tokio::test]
+async fn finds_servers_that_were_started_without_what_commits_need() {
+    let sandbox = Sandbox::builder(&["a"]).replicas(1).server_option("--performance-schema=OFF").start().await.unwrap();
+    let (servers, group) = (Servers::blank().await, &sandbox.groups()[0]);
+    let (primary, replica) = (group.primary.url(), group.replicas[0].url());
+    let rules = format!(
+        "[groups.a]\nprimary = \"{primary}\"\nreplicas = [\"{replica}\"]\n[groups.b]\nprimary = \"{}\"\n{SHOP}",
+        servers.primary("b").url()
+    );
+    servers.apply(&rules).await.succeeded();
+    let expected: &[&str] = match sandbox.flavour() {
+        Flavour::MariaDb => &["semi-sync is off", "before a replica has it", "after 10000 ms"],
+        Flavour::MySql => &["neither semi-sync nor group replication", "performance schema off"],
+    };
+    assert_findings(&servers, &rules, expected).await;
+}
+
+#[tokio::test]
+async fn finds_privileges_that_several_groups_need() {
+    let servers = Servers::in_use().await;
+    let account = "DROP USER IF EXISTS plain; CREATE USER plain IDENTIFIED BY 'plain';
+        GRANT ALL ON `\\_rhumb%`.* TO plain; GRANT ALL ON `shop\\_%`.* TO plain";
+    servers.execute("b", account).await;
+    let url = format!("mysql://plain:plain@127.0.0.1:{}", servers.primary("b").port());
+    let rules = servers.edited(&servers.primary("b").url(), &url);
+    let expected: &[&str] = match servers.sandbox.flavour() {
+        Flavour::MariaDb => &["innodb_trx", "innodb_lock_waits"],
+        Flavour::MySql => &["cannot run XA RECOVER", "innodb_trx", "data_lock_waits"],
+    };
+    assert_findings(&servers, &rules, expected).await;
+
+    let lone = format!("[groups.b]\nprimary = \"{url}\"\n{}", SHOP.replace("a = \"0-1\", b = \"2-3\"", "b = \"0-3\""));
+    let report = rhumb("check", &lone, &["--connect"]).await.failed();
+    assert!(report.contains("differs from the rules") && !report.contains("Grant"), "{report}");
+
+    let report = json(&servers.rhumb("check", &rules, &["--connect", "--json"]).await.stdout);
+    for finding in report["findings"].as_array().unwrap() {
+        let privilege = finding["mend"].as_str().unwrap().strip_prefix("Grant it ").unwrap().trim_end_matches('.');
+        servers.execute("b", &format!("GRANT {privilege} TO plain")).await;
+    }
+    assert_findings(&servers, &rules, &[]).await;
 }
