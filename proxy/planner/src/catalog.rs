@@ -94,9 +94,11 @@ pub struct Column {
     pub is_nullable: bool,
     pub is_invisible: bool,
     pub is_in_primary_key: bool,
+    /// It is in the primary key, or leads another index.
+    pub is_indexed: bool,
     pub filled: Filled,
-    /// As the server prints it, unless it is a constant or the plain time.
-    pub default_expression: Option<String>,
+    /// If its default is an expression other than the time: all that follows its name in a CREATE TABLE on MariaDB.
+    pub computed_default: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Default)]

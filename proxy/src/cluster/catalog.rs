@@ -47,7 +47,10 @@ pub async fn read(
     {
         let extra = extra.to_ascii_lowercase();
         let filled = filled(&extra, &default.as_deref().unwrap_or_default().to_ascii_lowercase());
-        let default_expression = default.filter(|default| is_expression(default));
+        let computed_default = default.filter(|default| is_expression(default)).map(|default| {
+            let collate = collation.as_ref().map(|name| format!("COLLATE {name}")).unwrap_or_default();
+            format!("{declared} {collate} {} DEFAULT ({default})", if nullable == "YES" { "NULL" } else { "NOT NULL" })
+        });
         let (kind, is_nullable, is_invisible) =
             (ColumnType::parse(&declared), nullable == "YES", extra.contains("invisible"));
         let column = Column {
@@ -57,8 +60,9 @@ pub async fn read(
             is_nullable,
             is_invisible,
             is_in_primary_key: key == "PRI",
+            is_indexed: !key.is_empty(),
             filled,
-            default_expression,
+            computed_default,
         };
         catalog.tables.entry(catalog.fold(&table)).or_default().columns.push(column);
     }

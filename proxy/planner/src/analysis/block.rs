@@ -44,8 +44,12 @@ impl Analysis<'_, '_> {
         let mut assigned = Vec::new();
         for &(column, value) in assignments {
             self.qualify_column(column)?;
-            assigned.push(self.resolve(column, Place::Rows));
+            let referent = self.resolve(column, Place::Rows);
             self.bind(&self.syntax.expression(value)?, Place::Rows, &mut block)?;
+            if let Some(node) = referent.column().filter(|_| self.syntax.source(column) != self.syntax.source(value)) {
+                self.graph.nodes[node].is_assigned = true;
+            }
+            assigned.push(referent);
         }
         self.sort_keys(clauses.order_by, Place::Rows, &mut block)?;
         self.scopes.pop();

@@ -21,8 +21,12 @@ pub(crate) struct Node {
     pub is_key: bool,
     /// A join or a correlated subquery compares it with another column.
     pub is_joined: bool,
+    /// An UPDATE has set it, so that what follows may see another value than the stored one.
+    pub is_assigned: bool,
     pub is_never_null: bool,
     pub is_invisible: bool,
+    /// MySQL copies a default into a temporary table, which must then have the columns that it names.
+    pub default_names_columns: bool,
 }
 
 impl From<&Column> for Node {
@@ -33,6 +37,7 @@ impl From<&Column> for Node {
             collation: column.collation.clone(),
             is_never_null: !column.is_nullable,
             is_invisible: column.is_invisible,
+            default_names_columns: column.computed_default.as_ref().is_some_and(|text| text.contains('`')),
             ..Self::default()
         }
     }
@@ -69,7 +74,7 @@ impl Graph {
             (Some(ColumnType::Characters(_)), Some(ColumnType::Characters(_))) => first.is_key && second.is_key,
             _ => false,
         };
-        if compare_exactly {
+        if compare_exactly && !first.is_assigned && !second.is_assigned {
             self.links[leader].followers.push(follower);
             self.links[follower].leaders.push(leader);
         }

@@ -40,6 +40,7 @@ impl Builder<'_, '_> {
         let insert = self.read_insert(span)?;
         let first_in_updates = self.analysis.sources.len();
         let key_checks = self.check_updates(&insert)?;
+        self.effects.ignores_errors = self.syntax.find(insert.head, &["IGNORE"]).is_some();
         (self.effects.is_upsert, self.effects.searches) = (!insert.updates.is_empty(), self.analysis.sources.len() > 1);
         let is_alone =
             self.check_updates_alone(&insert, &self.analysis.needs(first_in_updates..self.analysis.sources.len()));
@@ -68,7 +69,7 @@ impl Builder<'_, '_> {
         let names: Vec<_> = columns.iter().map(|&column| self.name_of(nodes[column])).collect();
         let list =
             if matches!(values, Values::Assigned(_)) { String::new() } else { format!("({})", names.join(", ")) };
-        let ignore = self.syntax.find(head, &["IGNORE"]).map_or("", |_| "IGNORE");
+        let ignore = if self.effects.ignores_errors { "IGNORE" } else { "" };
         let with = format!("INSERT {ignore} INTO {} {list} ", self.own_table(target)).as_str().into();
         if let Values::Selected(query) = values {
             subqueries.push(*query);

@@ -88,6 +88,7 @@ impl Builder<'_, '_> {
                 ignored_lines: layout.ignored_lines,
                 home,
                 watched,
+                generates_ids: id.is_some() && id_refusal.is_none(),
                 id_refusal,
                 statement,
             }))

@@ -82,7 +82,7 @@ impl Builder<'_, '_> {
         if targets.iter().any(|&target| self.analysis.sources[target].table().is_none()) {
             return Err(refusal::because("a derived table cannot be changed", "name the table itself"));
         }
-        self.effects.searches = true;
+        (self.effects.searches, self.effects.ignores_errors) = (true, write.ignores_errors);
         let copies = self.copies_stay_alike(targets, false);
         let root = block.row_roots.first().filter(|_| !self.analysis.has_outer_aggregate);
         let spread = match (copies, root, clauses.limit) {

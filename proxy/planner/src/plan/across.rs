@@ -184,7 +184,8 @@ pub struct Input {
     pub(crate) shape: Template,
     pub(crate) arms: Scatter,
     pub(crate) limit: Option<Limit>,
-    pub(crate) indexed: Vec<String>,
+    /// Its indexes, and the columns that the query does not define well enough.
+    pub(crate) declared: Vec<String>,
 }
 
 /// Only those rows matter whose column has a value that a column of an earlier input has.
@@ -200,7 +201,7 @@ pub struct Lookup {
 impl Input {
     /// Has a server work out the temporary table's types and collations from `shard`'s tables.
     pub fn creation(&self, binding: &Binding, shard: u32, flavor: Flavor) -> Outgoing {
-        let mut outgoing = Outgoing::text(creation_head(&self.table, &self.indexed, flavor));
+        let mut outgoing = Outgoing::text(creation_head(&self.table, &self.declared, flavor));
         outgoing.append(&render(&self.shape, binding, shard, &[]).outgoing);
         outgoing
     }
@@ -223,11 +224,10 @@ impl Input {
 }
 
 /// What goes before the query that gives a temporary table its columns.
-pub(crate) fn creation_head(table: &str, indexed: &[String], flavor: Flavor) -> String {
+pub(crate) fn creation_head(table: &str, declared: &[String], flavor: Flavor) -> String {
     // A server may be set to refuse a table without a primary key.
     let primary = (flavor == Flavor::MySql).then(|| "_rhumb_id BIGINT AUTO_INCREMENT INVISIBLE PRIMARY KEY".to_owned());
-    let keys: Vec<_> =
-        primary.into_iter().chain(indexed.iter().map(|column| format!("KEY ({})", quote_name(column)))).collect();
+    let keys: Vec<_> = primary.into_iter().chain(declared.iter().cloned()).collect();
     let keys = if keys.is_empty() { String::new() } else { format!("({})", keys.join(", ")) };
     format!("CREATE TEMPORARY TABLE {table} {keys} AS ")
 }

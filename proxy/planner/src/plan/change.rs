@@ -31,6 +31,8 @@ pub struct Change {
     pub file: Option<Arc<Vec<u8>>>,
     /// It repeats another shard's change to a broadcast table, and so does not count.
     pub is_repeat: bool,
+    /// It may generate ids, which the reply to a LOAD DATA does not tell.
+    pub hides_id: bool,
 }
 
 impl Borrow<ShardStatement> for Change {
@@ -41,7 +43,7 @@ impl Borrow<ShardStatement> for Change {
 
 impl Change {
     pub(crate) fn new(statement: ShardStatement, verb: Verb, rows: Vec<u64>) -> Self {
-        Self { statement, verb, rows, file: None, is_repeat: false }
+        Self { statement, verb, rows, file: None, is_repeat: false, hides_id: false }
     }
 
     /// Puts the client's number for the row that a server's message names, and returns it.
@@ -70,6 +72,7 @@ pub struct Tally {
     affected_rows: u64,
     /// Those of the summary line before its warnings, such as the rows matched and changed.
     counts: [u64; 3],
+    has_loaded: bool,
     first_id: u64,
     /// With the number of its row.
     last_id: (u64, u64),
@@ -87,6 +90,7 @@ impl Tally {
             Verb::Upsert if done.info.is_empty() => vec![1, affected / 2],
             _ => summary_counts(done).collect(),
         };
+        self.has_loaded |= change.verb == Verb::Load;
         if !change.is_repeat {
             self.affected_rows += affected;
             self.counts.iter_mut().zip(&counts).for_each(|(sum, count)| *sum += count);
@@ -100,7 +104,10 @@ impl Tally {
 
     /// `summary` is the verb whose summary line the statement has, if it has one.
     pub fn done(&self, summary: Option<Verb>, warnings: u64, has_generated_id: bool) -> Done {
-        let [first, second, third] = self.counts;
+        let ([first, mut second, mut third], affected) = (self.counts, self.affected_rows);
+        if summary == Some(Verb::Load) && !self.has_loaded {
+            (second, third) = (affected.saturating_sub(first), first.saturating_sub(affected));
+        }
         let info = match summary {
             Some(Verb::Insert | Verb::Upsert) => {
                 format!("Records: {first}  Duplicates: {second}  Warnings: {warnings}")

@@ -30,6 +30,8 @@ pub struct Effects {
     pub is_upsert: bool,
     /// It writes, and picks its rows by searching, which below REPEATABLE READ may find others in each copy.
     pub searches: bool,
+    /// IGNORE.
+    pub ignores_errors: bool,
     /// SQL_CALC_FOUND_ROWS.
     pub counts_found_rows: bool,
     /// Its result's column names may hold the schema's name.
@@ -266,6 +268,9 @@ impl DataPlan {
         match &self.spread {
             Spread::Each(scatter) | Spread::Limited(Limited { scatter, .. }) => {
                 scatter.statements(binding, |_| Some(&tail))
+            }
+            Spread::Load(load) => {
+                (0..self.shard_count()).map(|shard| render(&load.statement, binding, shard, &[])).collect()
             }
             _ => (0..self.shard_count()).map(|shard| render(&self.relay, binding, shard, &[])).collect(),
         }

@@ -20,6 +20,7 @@ pub struct Load {
     /// The numbers of the fields that hold the key and the AUTO_INCREMENT column, where they matter.
     pub(crate) watched: [Option<usize>; 2],
     pub(crate) id_refusal: Option<SqlError>,
+    pub(crate) generates_ids: bool,
     /// Without IGNORE n LINES.
     pub(crate) statement: Template,
 }
@@ -136,7 +137,12 @@ impl Splitter<'_> {
                     Verb::Load,
                     std::mem::take(&mut rows),
                 );
-                changes.push(Change { file: Some(file.clone()), is_repeat: copy > 0, ..change });
+                changes.push(Change {
+                    file: Some(file.clone()),
+                    is_repeat: copy > 0,
+                    hides_id: plan.generates_ids,
+                    ..change
+                });
             }
         }
         changes

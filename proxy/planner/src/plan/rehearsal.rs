@@ -19,17 +19,20 @@ pub struct Rehearsal {
     /// Its inputs lock what they read, and its last statement is the write.
     pub gather: Gather,
     pub write_backs: Vec<WriteBack>,
-    /// The temporary table that takes an INSERT's rows.
-    pub own_table: Option<String>,
-    /// It has a WHERE or a LIMIT, which is all that `sql_safe_updates` can ask for without the indexes.
+    /// It has a LIMIT or bounds on an indexed column, as `sql_safe_updates` asks. The copies lack the indexes.
     pub is_narrowed: bool,
-    pub(crate) setup: Vec<Template>,
+    /// The temporary table that takes an INSERT's rows, and what creates it.
+    pub(crate) own_table: Option<(String, Template)>,
 }
 
 impl Rehearsal {
-    /// What the scratch connection runs between loading the inputs and the write. `shard` is one on its server.
-    pub fn setup(&self, binding: &Binding, shard: u32) -> Vec<Outgoing> {
-        self.setup.iter().map(|template| render(template, binding, shard, &[]).outgoing).collect()
+    /// `shard` is one on the scratch connection's server.
+    pub fn creation(&self, binding: &Binding, shard: u32) -> Option<Outgoing> {
+        self.own_table.as_ref().map(|(_, creation)| render(creation, binding, shard, &[]).outgoing)
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = &String> {
+        self.gather.inputs.iter().map(|input| &input.table).chain(self.own_table.iter().map(|(name, _)| name))
     }
 }
 
@@ -53,6 +56,8 @@ pub struct WriteBack {
     /// The text protocol would cut FLOAT values short.
     pub has_float: bool,
     pub(crate) query: Template,
+    /// The values for generated columns. DEFAULT has become NULL, and any other is for the shard to refuse.
+    pub(crate) generated: Vec<usize>,
     pub(crate) home: Home,
     pub(crate) id_refusal: Option<SqlError>,
     pub(crate) writing: Writing,
@@ -128,7 +133,7 @@ pub struct Batch<'w> {
 
 impl<'w> Batch<'w> {
     /// `values` are SQL literals.
-    pub fn add(&mut self, facts: [Option<&[u8]>; FACTS], values: &[Vec<u8>]) -> Result<(), SqlError> {
+    pub fn add(&mut self, facts: [Option<&[u8]>; FACTS], values: &mut [Vec<u8>]) -> Result<(), SqlError> {
         let ([is_ambiguous, lacks_id, old_key, new_key], plan) = (facts, self.plan);
         self.rows += 1;
         self.generates_id |= lacks_id == Some(b"1");
@@ -137,6 +142,11 @@ impl<'w> Batch<'w> {
         } else if is_ambiguous == Some(b"1") {
             let cause = "a TIMESTAMP lies in an hour that the session's time zone has twice";
             return Err(refusal::because(cause, "run SET time_zone = '+00:00' first"));
+        }
+        for &number in &plan.generated {
+            if values[number] == b"NULL" {
+                values[number] = b"DEFAULT".into();
+            }
         }
         let (from, to) = (self.shard_of(old_key)?, self.shard_of(new_key)?);
         let list = |numbers: &mut dyn Iterator<Item = usize>| {

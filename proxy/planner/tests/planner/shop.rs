@@ -62,8 +62,9 @@ fn column((position, declaration): (usize, &str)) -> Column {
         is_nullable: position > 0 && name != "user_id",
         is_invisible: false,
         is_in_primary_key: position == 0,
+        is_indexed: position == 0,
         filled: Filled::Never,
-        default_expression: None,
+        computed_default: None,
     }
 }
 

@@ -1,7 +1,7 @@
 //! Sends changes to their shards, all of a group's at once.
 
 use futures_util::future::join_all;
-use rhumb_planner::{Access, Change, Verb, refusal};
+use rhumb_planner::{Access, Change, Verb, refusal, summary_counts};
 use rhumb_wire::Done;
 
 use super::warnings::SHOW_WARNINGS;
@@ -74,8 +74,10 @@ impl<'s> Progress<'s> {
         {
             match reply.and_then(|(done, warnings)| check(change, &done).map(|()| (done, warnings))) {
                 Ok((done, warnings)) => {
+                    self.generates_id |= change.hides_id;
                     met += self.tally.add(change, &done);
-                    if !change.is_repeat {
+                    // A move stores its values strictly, so it can only warn of its own SQL mode.
+                    if !change.is_repeat && change.verb != Verb::MoveIn {
                         self.warnings.add(done.warnings, warnings, |message| {
                             change.renumber(message).or(change.rows.first().copied())
                         });
@@ -107,7 +109,13 @@ fn check(change: &Change, done: &Done) -> Result<(), Failure> {
         Verb::MoveOut | Verb::MoveIn if done.affected_rows != rows => {
             ("a row that must move was not found by its primary key", "insert the new row and delete the old one")
         }
-        Verb::Load if !change.is_repeat && rhumb_planner::summary_counts(done).next() != Some(rows) => {
+        // A line that breaks a constraint gives a warning, and is not counted.
+        Verb::Load
+            if !change.is_repeat
+                && !summary_counts(done)
+                    .next()
+                    .is_some_and(|records| records == rows || records < rows && done.warnings > 0) =>
+        {
             ("the server found other lines in the file than Rhumb", "check the file's character set and quotes")
         }
         _ => return Ok(()),
@@ -145,6 +153,9 @@ async fn exchange(share: &mut Share<'_, Change>, request: &Request<'_>) -> Vec<R
 }
 
 async fn read_reply(connection: &mut Connection, change: &Change, warnings_follow: bool) -> Reply {
+    if change.hides_id {
+        connection.queue_prelude("DO LAST_INSERT_ID(0)");
+    }
     let done = match (&change.file, change.verb) {
         (Some(file), _) => connection.load(&change.statement.outgoing.sql, file).await,
         (_, Verb::Inspect(_)) => {
@@ -157,5 +168,10 @@ async fn read_reply(connection: &mut Connection, change: &Change, warnings_follo
         Ok(done) if done.warnings > 0 && !change.is_repeat => connection.select(SHOW_WARNINGS).await,
         _ => Ok(Table::default()),
     };
-    Ok((done?, warnings?))
+    let mut reply = (done?, warnings?);
+    if change.hides_id {
+        let id = connection.select("SELECT LAST_INSERT_ID() LIMIT 1").await?;
+        reply.0.last_insert_id = id.text(0).and_then(|id| id.parse().ok()).unwrap_or(0);
+    }
+    Ok(reply)
 }

@@ -55,7 +55,7 @@ impl Executor {
         !level.or_else(of_session).unwrap_or(&self.snapshot.profile.isolation).contains("COMMITTED")
     }
 
-    fn is_strict(&self) -> bool {
+    pub(super) fn is_strict(&self) -> bool {
         self.settings.sql_mode(&self.snapshot.profile.sql_mode).contains("STRICT")
     }
 
@@ -76,9 +76,13 @@ impl Executor {
         if is_alone {
             self.transaction.commit().await?;
         }
-        let done = tally.done(execution.plan.verb.filter(|_| execution.plan.has_summary), warnings.count, generates_id);
+        let mut done =
+            tally.done(execution.plan.verb.filter(|_| execution.plan.has_summary), warnings.count, generates_id);
         if generates_id && done.last_insert_id != 0 {
             self.values.last_insert_id = done.last_insert_id;
+        }
+        if execution.plan.file.is_some() {
+            done.last_insert_id = 0;
         }
         self.warnings = warnings.into_rows(self.most_warnings());
         for message in self.warnings.iter_mut().filter_map(|row| row.last_mut()?.as_mut()) {

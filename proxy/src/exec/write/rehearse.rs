@@ -1,6 +1,6 @@
 //! Runs a write on temporary tables, and writes the rows that come of it to their shards.
 
-use rhumb_planner::{FACTS, Rehearsal, Target, WriteBack};
+use rhumb_planner::{FACTS, Flavor, Rehearsal, Target, Verb, WriteBack};
 use rhumb_wire::{Cells, Column, Done, Malformed, Part};
 
 use super::Progress;
@@ -32,8 +32,7 @@ impl Executor {
             Ok(())
         };
         let outcome = outcome.await;
-        let inputs = rehearsal.gather.inputs.iter().map(|input| &input.table);
-        clean_up(scratch, inputs.chain(&rehearsal.own_table));
+        clean_up(scratch, rehearsal.tables());
         outcome
     }
 
@@ -67,8 +66,12 @@ impl Executor {
         let loaded = loaded.await;
         self.settings = session;
         loaded?;
-        for statement in rehearsal.setup(&binding, shard) {
-            scratch.run(statement.sql).await?;
+        // MariaDB's DELETE only warns.
+        let is_lenient = plan.effects.ignores_errors
+            || plan.verb == Some(Verb::Delete) && execution.snapshot.profile.dialect.flavor == Flavor::MariaDb;
+        progress.warnings.add_from_inputs(std::mem::take(&mut self.warnings), self.is_strict() && !is_lenient)?;
+        if let Some(creation) = rehearsal.creation(&binding, shard) {
+            scratch.run(creation.sql).await?;
         }
         let last = gather.last(&binding);
         match plan.file {
@@ -94,6 +97,7 @@ impl Executor {
             }
             Err(failure) => return Err(failure),
         }
+        progress.warnings.has_stored = true;
         let settings = scratch.settings().with_system([("character_set_results", "'utf8mb4'")]);
         scratch.configure(&settings, true).await
     }
@@ -124,7 +128,7 @@ impl Executor {
                         value.clear();
                         literals.put(column, cells[column], encodings[column], value);
                     }
-                    batch.add(*cells.first_chunk().ok_or(Malformed("a row is too short"))?, &values)?;
+                    batch.add(*cells.first_chunk().ok_or(Malformed("a row is too short"))?, &mut values)?;
                     if batch.is_full() {
                         self.apply(execution, batch.take(), progress).await?;
                     }

@@ -219,7 +219,11 @@ impl<'b, 's, 'a> Shipment<'b, 's, 'a> {
     pub fn select_list(&self, is_sent: bool) -> Template {
         let mut list = Template::from(if self.columns.is_empty() { "1 AS _rhumb_row" } else { "" });
         for (index, (text, _, node)) in self.columns.iter().enumerate() {
-            let (before, after) = node.filter(|_| is_sent).map_or(("", ""), |node| self.builder.for_transport(node));
+            let (before, after) = match *node {
+                Some(node) if is_sent => self.builder.for_transport(node),
+                Some(node) if self.builder.analysis.graph.nodes[node].default_names_columns => ("NULLIF(", ", NULL)"),
+                _ => ("", ""),
+            };
             list.push(if index == 0 { "" } else { ", " }).push(before).append(text).push(after);
             list.push(format!(" AS _rhumb_{}", index + 1).as_str());
         }

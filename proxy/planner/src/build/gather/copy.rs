@@ -20,6 +20,8 @@ pub(in crate::build) struct Target {
     /// Those needed besides the ones that the statement reads.
     pub columns: Vec<NodeId>,
     pub added: Vec<Added>,
+    /// Definitions of columns, in place of those that the server would give them.
+    pub declared: Vec<String>,
     pub selection: Option<Selection>,
 }
 
@@ -67,12 +69,10 @@ impl Builder<'_, '_> {
             .collect()
     }
 
-    /// MySQL copies a column's default too, and then needs the columns that the default names.
     fn columns_to_copy(&self, source: SourceId, needed: &BTreeSet<NodeId>) -> Vec<NodeId> {
         let nodes = &self.analysis.sources[source].columns;
-        let mut defaults = self.columns_of(source).iter().zip(nodes).filter(|(_, node)| needed.contains(node));
         let needs_all =
-            defaults.any(|(column, _)| column.default_expression.as_ref().is_some_and(|text| text.contains('`')));
+            nodes.iter().any(|node| needed.contains(node) && self.analysis.graph.nodes[*node].default_names_columns);
         nodes.iter().copied().filter(|node| needs_all || needed.contains(node)).collect()
     }
 
@@ -106,6 +106,7 @@ impl Builder<'_, '_> {
             kind => !matches!(kind, None | Some(ColumnType::Long | ColumnType::Other)),
         };
         let joined = columns.iter().filter(|&&node| nodes[node].is_joined).filter(can_be_indexed);
+        let keys = joined.take(MOST_INDEXES).map(|&node| format!("KEY ({})", self.name_of(node)));
         Input {
             table: copy_name(number),
             name: source.table().map(|table| table.name.clone()),
@@ -119,7 +120,7 @@ impl Builder<'_, '_> {
             shape: select(columns.iter().map(|&node| self.name_of(node)).chain(shapes).collect())
                 .push(" LIMIT 0")
                 .clone(),
-            indexed: joined.take(MOST_INDEXES).map(|&node| nodes[node].name.clone().unwrap_or_default()).collect(),
+            declared: target.iter().flat_map(|target| target.declared.clone()).chain(keys).collect(),
         }
     }
 

@@ -86,7 +86,7 @@ impl Gathering<'_, '_, '_> {
             shape,
             arms,
             limit,
-            indexed: Vec::new(),
+            declared: Vec::new(),
         });
 
         let mut edits = shipment.edits;

@@ -40,10 +40,8 @@ impl Builder<'_, '_> {
 
         let (mut read, mut names) = (ReadBack::new(self), Vec::new());
         for (position, (column, &node)) in columns.iter().zip(nodes).enumerate() {
-            if given.contains(&position) && column.filled != Filled::Generated
-                || is_copied && column.filled == Filled::Randomly
-            {
-                names.push(read.cell(node, &self.name_of(node), self.for_storing(node)).0);
+            if given.contains(&position) || is_copied && column.filled == Filled::Randomly {
+                names.push(read.given(column, node).0);
             }
         }
         let varying = self.varying_values(tail).into_iter().filter(|_| is_copied).enumerate().map(|(number, span)| {
@@ -58,12 +56,11 @@ impl Builder<'_, '_> {
         let writing = Writing::Insert { verb, frame, width: names.len() };
         let write_backs = vec![read.finish(target, [&lacks_id, &key, &key], &table, writing)];
 
-        let head = creation_head(&table, &[], self.syntax.dialect.flavor);
+        let head = creation_head(&table, &self.computed_defaults(target), self.syntax.dialect.flavor);
         let list = columns.iter().map(staged_column).collect::<Vec<_>>().join(", ");
         let creation = self.around_table(&format!("{head} SELECT {list} FROM "), target, " LIMIT 0");
-        let setup = [creation].into_iter().chain(self.restore_defaults(target, &table)).collect();
         let gather = self.gather_for_write(span, Clauses::default(), block, &Staging { edits, targets: Vec::new() })?;
-        Ok(Box::new(Rehearsal { gather, write_backs, own_table: Some(table), is_narrowed: true, setup }))
+        Ok(Box::new(Rehearsal { gather, write_backs, own_table: Some((table, creation)), is_narrowed: true }))
     }
 }
 

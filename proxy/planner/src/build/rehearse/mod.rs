@@ -10,7 +10,7 @@ use rhumb_wire::SqlError;
 use super::Builder;
 use super::gather::Staging;
 use crate::analysis::{Block, Body, NodeId, Placement, Query, SourceId};
-use crate::catalog::ColumnType;
+use crate::catalog::{Column, ColumnType, Filled};
 use crate::plan::{Cell, FACTS, Gather, Home, WriteBack, Writing};
 use crate::syntax::Clauses;
 use crate::text::{Piece, Span, Template};
@@ -22,14 +22,15 @@ struct ReadBack<'b, 's, 'a> {
     values: Template,
     count: usize,
     instants: Vec<usize>,
+    generated: Vec<usize>,
     has_float: bool,
     ambiguities: Vec<String>,
 }
 
 impl<'b, 's, 'a> ReadBack<'b, 's, 'a> {
     fn new(builder: &'b Builder<'s, 'a>) -> Self {
-        let (values, instants, ambiguities) = Default::default();
-        Self { builder, values, count: 0, instants, has_float: false, ambiguities }
+        let (values, instants, generated, ambiguities) = Default::default();
+        Self { builder, values, count: 0, instants, generated, has_float: false, ambiguities }
     }
 
     /// Adds any expression, and returns the number of its value.
@@ -56,15 +57,22 @@ impl<'b, 's, 'a> ReadBack<'b, 's, 'a> {
         (self.builder.name_of(node), self.value(node, stored, transport))
     }
 
+    /// The same for a column that the statement gives a value.
+    fn given(&mut self, column: &Column, node: NodeId) -> Cell {
+        self.generated.extend((column.filled == Filled::Generated).then_some(self.count));
+        self.cell(node, &self.builder.name_of(node), self.builder.for_storing(node))
+    }
+
     /// `facts` are the expressions for a missing id, the old key and the new key. `rows` is all after FROM.
     fn finish(self, target: SourceId, facts: [&str; FACTS - 1], rows: &str, writing: Writing) -> WriteBack {
         let is_ambiguous = self.ambiguities.iter().fold("FALSE".to_owned(), |all, one| format!("{all} OR {one}"));
         let facts: Vec<_> = [&*is_ambiguous].iter().chain(&facts).map(|fact| format!("CONCAT({fact})")).collect();
         let mut query = Template::from(format!("SELECT {}", facts.join(", ")).as_str());
         query.append(&self.values).push(format!(" FROM {rows} LIMIT {}", u64::MAX).as_str());
-        let Self { builder, instants, has_float, .. } = self;
+        let Self { builder, instants, generated, has_float, .. } = self;
         WriteBack {
             instants,
+            generated,
             has_float,
             query,
             home: builder.home(target),
@@ -124,12 +132,10 @@ impl Builder<'_, '_> {
     }
 
     /// MariaDB's CREATE ... SELECT leaves out the defaults that are expressions.
-    fn restore_defaults(&self, target: SourceId, table: &str) -> Option<Template> {
-        let each = self.columns_of(target).iter().filter_map(|column| {
-            Some(format!("ALTER {} SET DEFAULT ({})", quote_name(&column.name), column.default_expression.as_ref()?))
-        });
-        let changes = each.collect::<Vec<_>>().join(", ");
-        (self.syntax.dialect.flavor == Flavor::MariaDb && !changes.is_empty())
-            .then(|| format!("ALTER TABLE {table} {changes}").as_str().into())
+    fn computed_defaults(&self, target: SourceId) -> Vec<String> {
+        let columns = self.columns_of(target).iter().filter(|_| self.syntax.dialect.flavor == Flavor::MariaDb);
+        columns
+            .filter_map(|column| Some(format!("{} {}", quote_name(&column.name), column.computed_default.as_ref()?)))
+            .collect()
     }
 }

@@ -33,23 +33,28 @@ fn old_name(node: NodeId) -> String {
 
 impl Builder<'_, '_> {
     pub(in crate::build) fn rehearse_modification(&mut self, write: Modification) -> Result<Box<Rehearsal>, SqlError> {
-        let (mut staging, mut write_backs, mut setup) = (Staging::default(), Vec::new(), Vec::new());
+        let (mut staging, mut write_backs) = (Staging::default(), Vec::new());
         for &target in &write.targets {
             let identity = self.identity(target)?;
             staging.targets.push(self.target(&write, target, &identity));
             write_backs.push(self.write_back(&write, target, &identity));
-            setup.extend(self.restore_defaults(target, &copy_name(target)).filter(|_| self.has_default_keyword()));
         }
         staging.edits = self.marking_edits(&write);
+        let is_narrowed = write.clauses.limit.is_some() || self.filters_by_key(&write);
         let Modification { span, clauses, block, .. } = write;
         let gather = self.gather_for_write(span, clauses, block, &staging)?;
-        let is_narrowed = !clauses.filter.is_empty() || clauses.limit.is_some();
-        Ok(Box::new(Rehearsal { gather, write_backs, own_table: None, is_narrowed, setup }))
+        Ok(Box::new(Rehearsal { gather, write_backs, own_table: None, is_narrowed }))
     }
 
     /// The target's columns, each with its node.
     fn described(&self, target: SourceId) -> impl Iterator<Item = (&Column, NodeId)> {
         self.columns_of(target).iter().zip(self.analysis.sources[target].columns.iter().copied())
+    }
+
+    fn filters_by_key(&self, write: &Modification) -> bool {
+        let graph = &self.analysis.graph;
+        let is_bounded = |(column, node): (&Column, NodeId)| column.is_indexed && !graph.keys(node).is_open();
+        write.targets.iter().all(|&target| self.described(target).any(is_bounded))
     }
 
     fn identity(&self, target: SourceId) -> Result<Vec<NodeId>, SqlError> {
@@ -82,6 +87,7 @@ impl Builder<'_, '_> {
             source,
             columns: self.described(source).map(|(_, node)| node).filter(is_needed).collect(),
             added: old.chain([Added { name: mark_name(source), shape: "~0".to_owned(), copy_of: None }]).collect(),
+            declared: if needs_all { self.computed_defaults(source) } else { Vec::new() },
             selection: self.selection(write),
         }
     }
@@ -151,13 +157,8 @@ impl Builder<'_, '_> {
             Writing::Delete { frame: deletion, identity }
         } else {
             let is_assigned = |node: &NodeId| write.assigned.iter().any(|(assigned, _)| assigned == node);
-            let assigned = self.stored_columns(target).into_iter().filter(is_assigned);
-            let mut assigned: Vec<Cell> =
-                assigned.map(|node| read.cell(node, &self.name_of(node), self.for_storing(node))).collect();
-            if assigned.is_empty() {
-                // Only generated columns are set, which changes nothing.
-                assigned.clone_from(&identity);
-            }
+            let assigned = self.described(target).filter(|(_, node)| is_assigned(node));
+            let assigned = assigned.map(|(column, node)| read.given(column, node)).collect();
             let mut frame = self.around_table(&format!("UPDATE {ignore}"), target, " SET ");
             frame.push(Piece::Slot(1)).push(" WHERE ").push(Piece::Slot(0));
             let moving = self.moves_rows(write, target).then(|| self.moving(write, target, deletion, &mut read));
