@@ -1,5 +1,6 @@
 //! Rhumb's load tests beside their baselines. Tables go to standard output as Markdown, and progress to standard error.
 
+mod bulk_load;
 mod cross_shard;
 mod haproxy;
 mod orders;
@@ -13,6 +14,7 @@ mod table;
 mod teller;
 mod timing;
 mod transactions;
+mod writes;
 
 use clap::{Parser, ValueEnum};
 use miette::Result;
@@ -50,6 +52,10 @@ enum Benchmark {
     Scan,
     /// Transfers on one group and on two, beside a direct connection, HAProxy and XA driven by hand
     Transactions,
+    /// LOAD DATA LOCAL and large INSERTs, beside loading the shards directly
+    BulkLoad,
+    /// Writes across shards, beside one plain database
+    Writes,
 }
 
 impl Settings {
@@ -81,6 +87,8 @@ async fn main() -> Result<()> {
             Benchmark::CrossShard => cross_shard::run(&settings).await?,
             Benchmark::Scan => scan::run(&settings).await?,
             Benchmark::Transactions => transactions::run(&settings).await?,
+            Benchmark::BulkLoad => bulk_load::run(&settings).await?,
+            Benchmark::Writes => writes::run(&settings).await?,
         }
     }
     Ok(())

@@ -1,10 +1,10 @@
-//! The sharded table that the cross-shard and scan benchmarks read.
+//! The sharded table that most benchmarks read or write.
 
 use rhumb_tests::Cluster;
 
 use crate::table::count;
 
-const DEFINITION: &str = "CREATE TABLE orders (
+pub const DEFINITION: &str = "CREATE TABLE orders (
     id BIGINT NOT NULL PRIMARY KEY,
     user_id BIGINT NOT NULL,
     status TINYINT NOT NULL,
@@ -19,18 +19,29 @@ const ROWS_PER_INSERT: usize = 10_000;
 
 /// A cluster with orders 1 to `rows`, dealt out evenly and loaded without the proxy.
 pub async fn load(rows: u32) -> Cluster {
+    load_beside("", rows).await
+}
+
+/// `more_rules` are for tables that the caller creates.
+pub async fn load_beside(more_rules: &str, rows: u32) -> Cluster {
     eprintln!("loading {} orders", count(rows));
-    let cluster = crate::cluster(r#"orders = { key = "user_id" }"#).without_proxy().start().await;
-    let statements = |shard| {
-        let ids = (1..=u64::from(rows)).filter(|&id| Cluster::shard_of(user_of(id) as i64) == shard);
-        let tuples: Vec<_> = ids.map(tuple).collect();
-        let inserts =
-            tuples.chunks(ROWS_PER_INSERT).map(|chunk| format!("INSERT INTO orders VALUES {}", chunk.join(",")));
-        [DEFINITION.to_owned()].into_iter().chain(inserts).chain(["ANALYZE TABLE orders".to_owned()]).collect()
-    };
-    cluster.on_every_shard(statements).await;
+    let cluster =
+        crate::cluster(&format!("orders = {{ key = \"user_id\" }}\n{more_rules}")).without_proxy().start().await;
+    cluster.on_every_shard(|shard| statements(on(shard, rows))).await;
     cluster.start_proxy().await;
     cluster
+}
+
+/// Those of the orders 1 to `rows` that belong on `shard`.
+pub fn on(shard: u32, rows: u32) -> impl Iterator<Item = u64> {
+    (1..=u64::from(rows)).filter(move |&id| Cluster::shard_of(user_of(id) as i64) == shard)
+}
+
+/// They create the table with these orders.
+pub fn statements(ids: impl Iterator<Item = u64>) -> Vec<String> {
+    let tuples: Vec<_> = ids.map(tuple).collect();
+    let inserts = tuples.chunks(ROWS_PER_INSERT).map(|chunk| format!("INSERT INTO orders VALUES {}", chunk.join(",")));
+    [DEFINITION.to_owned()].into_iter().chain(inserts).chain(["ANALYZE TABLE orders".to_owned()]).collect()
 }
 
 /// No two orders have the same.
@@ -42,7 +53,12 @@ fn user_of(id: u64) -> u64 {
     id % 128_000
 }
 
-fn tuple(id: u64) -> String {
+/// As LOAD DATA reads it by default.
+pub fn line(id: u64) -> String {
+    tuple(id).replace(['(', ')', '\''], "").replace(',', "\t") + "\n"
+}
+
+pub fn tuple(id: u64) -> String {
     // Multiplying modulo a prime shuffles the amounts and leaves no ties.
     let amount = id * 48_271 % 2_147_483_647;
     let (user_id, status, tracking, day) = (user_of(id), id % 5, tracking_of(id), id % 28 + 1);
