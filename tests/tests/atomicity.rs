@@ -2,6 +2,8 @@
 
 #[path = "atomicity/bank.rs"]
 mod bank;
+#[path = "atomicity/broadcast.rs"]
+mod broadcast;
 #[path = "atomicity/costs.rs"]
 mod costs;
 #[path = "atomicity/crashes.rs"]
