@@ -10,6 +10,11 @@ use crate::fixture::{
 
 async fn restart_and_await_service(cluster: &Cluster, group: &str, key: i64) {
     cluster.primary(group).restart().await.unwrap();
+    await_service(cluster, key).await;
+}
+
+/// Recovery keeps dialling a dead server, and the proxy remembers each failure for a moment.
+async fn await_service(cluster: &Cluster, key: i64) {
     eventually("service to resume", || async { cluster.client().await.query_drop(read_note(key)).await.is_ok() }).await;
 }
 
@@ -90,6 +95,7 @@ async fn a_transaction_whose_server_restarts_commits_nothing() {
     for key in [a, b, later] {
         assert_eq!(stored_note(&cluster, key).await, None);
     }
+    await_service(&cluster, b).await;
     run(&mut client, &write_note(b, "afresh")).await;
     assert_eq!(stored_note(&cluster, b).await.unwrap(), "afresh");
 }
