@@ -11,7 +11,12 @@ use crate::session::Shared;
 
 pub async fn serve(listener: TcpListener, shared: Arc<Shared>) {
     let routes = Router::new()
-        .route("/metrics", get(async |State(shared): State<Arc<Shared>>| shared.metrics.render()))
+        .route(
+            "/metrics",
+            get(async |State(shared): State<Arc<Shared>>| {
+                shared.metrics.render() + &crate::metrics::render_servers(&shared.cluster.snapshot().groups)
+            }),
+        )
         .route("/healthz", get(async || "ok\n"))
         // The listeners open only once the layout and the tables have been read.
         .route("/readyz", get(async || "ok\n"));

@@ -6,6 +6,9 @@ use rhumb_wire::{Malformed, SqlError};
 
 /// MySQL's own number for a data source that cannot be reached.
 const UNREACHABLE: u16 = 1429;
+const READ_ONLY: [u16; 2] = [1290, 1836];
+/// A shutdown, and MariaDB's "connection was killed".
+const GOING_AWAY: [u16; 2] = [1053, 1927];
 
 #[derive(Debug)]
 pub enum Failure {
@@ -27,6 +30,16 @@ impl Failure {
             Self::Sql(error) | Self::Server(error) => Some(error),
             Self::Client => None,
         }
+    }
+
+    /// Whether a server refused to write, and so changed nothing.
+    pub fn is_read_only(&self) -> bool {
+        matches!(self, Self::Sql(error) if READ_ONLY.contains(&error.code))
+    }
+
+    /// Whether it is the server that failed, and not the statement.
+    pub fn is_of_server(&self) -> bool {
+        matches!(self, Self::Server(_)) || matches!(self, Self::Sql(error) if GOING_AWAY.contains(&error.code))
     }
 
     /// Adds to the message that the client gets.

@@ -1,11 +1,14 @@
 //! Counts and latencies. Each thread records into its own histogram, so recording never waits.
 
 use std::fmt::Write;
+use std::sync::Arc;
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
 use parking_lot::Mutex;
 use thread_local::ThreadLocal;
+
+use crate::cluster::{Group, Member};
 
 const LONGEST_MICROSECONDS: u64 = 3_600_000_000;
 
@@ -57,4 +60,21 @@ impl Metrics {
         }
         text
     }
+}
+
+pub fn render_servers(groups: &[Arc<Group>]) -> String {
+    let series = |name: &str, kind: &str, value: fn(&Group, &Member) -> u64| {
+        let members = groups.iter().flat_map(|group| group.members.iter().map(move |member| (group, member)));
+        members.fold(format!("# TYPE {name} {kind}\n"), |text, (group, member)| {
+            text + &format!(
+                "{name}{{group=\"{}\",server={:?}}} {}\n",
+                group.name,
+                member.backend.url().to_string(),
+                value(group, member)
+            )
+        })
+    };
+    series("rhumb_server_statements_total", "counter", |_, member| member.backend.uses())
+        + &series("rhumb_server_up", "gauge", |_, member| member.is_responsive().into())
+        + &series("rhumb_server_primary", "gauge", |group, member| std::ptr::eq(member, group.primary()).into())
 }

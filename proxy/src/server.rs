@@ -53,9 +53,15 @@ fn listen(address: SocketAddr, key: &str) -> miette::Result<TcpListener> {
 }
 
 async fn accept(listener: TcpListener, shared: Arc<Shared>) {
+    let seats = Arc::new(());
     for id in (1..=u32::MAX).cycle() {
         match listener.accept().await {
-            Ok((stream, peer)) => drop(tokio::spawn(session::serve(stream, peer, id, shared.clone()))),
+            Ok((stream, _))
+                if Arc::strong_count(&seats) > shared.cluster.snapshot().rules.proxy.max_clients as usize =>
+            {
+                tokio::spawn(session::turn_away(stream));
+            }
+            Ok((stream, peer)) => drop(tokio::spawn(session::serve(stream, peer, id, shared.clone(), seats.clone()))),
             Err(error) => {
                 // Most likely there are no file descriptors left, which a moment may mend.
                 tracing::warn!("cannot accept a client: {error}");

@@ -28,6 +28,15 @@ impl Socket {
         Ok(Self { stream, outbox: Outbox::default() })
     }
 
+    pub fn peer(&self) -> io::Result<std::net::SocketAddr> {
+        self.stream.peer_addr()
+    }
+
+    /// A second handle, by which another task can shut the connection down.
+    pub fn duplicate(&self) -> io::Result<socket2::Socket> {
+        SockRef::from(&self.stream).try_clone()
+    }
+
     #[inline]
     fn poll_flush(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
         while !self.outbox.unsent().is_empty() {

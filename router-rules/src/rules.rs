@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::fault::Problem;
-use crate::{Environment, Fault, Layout, RulesError, Secret, ServerUrl, read};
+use crate::{Balance, Consistency, Environment, Fault, Layout, RulesError, Secret, ServerUrl, read};
 
 pub(crate) const MEGABYTE: usize = 1 << 20;
 
@@ -52,6 +52,13 @@ pub struct Proxy {
     pub pool_wait: Duration,
     /// The most bytes that one cross-shard statement may copy to a server.
     pub gather_budget: usize,
+    pub max_clients: u32,
+    /// How long statements are held while a group has no primary.
+    pub switch_wait: Duration,
+    /// How long a server may leave a probe unanswered before its connections are cut.
+    pub hang_timeout: Duration,
+    /// Some writes do not pass through any proxy.
+    pub outside_writers: bool,
 }
 
 impl Default for Proxy {
@@ -63,6 +70,10 @@ impl Default for Proxy {
             pool_size: 64,
             pool_wait: Duration::from_secs(10),
             gather_budget: 256 * MEGABYTE,
+            max_clients: 20_000,
+            switch_wait: Duration::from_secs(3),
+            hang_timeout: Duration::from_secs(3),
+            outside_writers: false,
         }
     }
 }
@@ -74,10 +85,17 @@ pub struct User {
     pub databases: Vec<String>,
     /// The most shards that one statement may touch.
     pub max_shards: Option<u32>,
+    pub consistency: Consistency,
+    pub statement_timeout: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Group {
     pub primary: ServerUrl,
     pub replicas: Vec<ServerUrl>,
+    /// One a replica.
+    pub weights: Vec<u32>,
+    pub balance: Balance,
+    /// A replica that is further behind serves only those who ask for it.
+    pub max_lag: Duration,
 }

@@ -101,9 +101,24 @@ pub struct Column {
     pub computed_default: Option<String>,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct UniqueKey {
+    pub name: String,
+    /// Those that it holds whole, and not only the start of.
+    pub columns: Vec<String>,
+}
+
+impl UniqueKey {
+    pub fn has(&self, column: &str) -> bool {
+        self.columns.iter().any(|own| same_name(own, column))
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Table {
     pub columns: Vec<Column>,
+    /// The primary key too.
+    pub unique_keys: Vec<UniqueKey>,
     pub has_triggers: bool,
     /// A foreign key changes other rows when one of these is deleted or updated.
     pub cascades: bool,

@@ -14,7 +14,7 @@ mod syntax;
 mod text;
 
 pub use build::{Context, plan};
-pub use catalog::{Catalog, Column, ColumnType, Filled, Table};
+pub use catalog::{Catalog, Column, ColumnType, Filled, Table, UniqueKey};
 pub use explain::{Step, explain, shard_ranges};
 pub use plan::*;
 pub use routing::Shards;

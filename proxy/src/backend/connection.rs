@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
 use rhumb_wire::{
@@ -10,7 +11,8 @@ use rhumb_wire::{
 };
 
 use super::Settings;
-use super::dial::Endpoint;
+use super::alarm::Alarm;
+use super::endpoint::Endpoint;
 use super::prepared::PreparedCache;
 use crate::failure::Failure;
 use crate::socket::Socket;
@@ -24,6 +26,9 @@ pub struct Connection {
     pub(super) socket: Socket,
     pub(super) inbox: Inbox,
     pub(super) endpoint: Arc<Endpoint>,
+    pub(super) epoch: u64,
+    _handle: Arc<socket2::Socket>,
+    alarm: Option<Alarm>,
     /// The server's number for it.
     pub(super) id: u32,
     pub(super) prepared: PreparedCache,
@@ -62,12 +67,23 @@ impl Table {
 }
 
 impl Connection {
-    pub(super) fn new(socket: Socket, inbox: Inbox, style: EofStyle, id: u32, endpoint: Arc<Endpoint>) -> Self {
+    pub(super) fn new(
+        socket: Socket,
+        inbox: Inbox,
+        style: EofStyle,
+        id: u32,
+        endpoint: Arc<Endpoint>,
+        epoch: u64,
+        handle: Arc<socket2::Socket>,
+    ) -> Self {
         Self {
             socket,
             inbox,
             prepared: PreparedCache::new(endpoint.clone()),
             endpoint,
+            epoch,
+            _handle: handle,
+            alarm: None,
             id,
             settings: Arc::default(),
             owed: 0,
@@ -92,7 +108,12 @@ impl Connection {
     /// Whether it is idle, and its server has not hung up on it, as one does that restarts or times it out.
     #[inline]
     pub fn is_open(&self) -> bool {
-        self.is_idle() && self.socket.is_quiet()
+        self.is_idle() && self.epoch == self.endpoint.epoch() && self.socket.is_quiet()
+    }
+
+    #[inline]
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
     }
 
     pub fn id(&self) -> u32 {
@@ -105,6 +126,13 @@ impl Connection {
         self.in_transaction
     }
 
+    /// Has the server stop what runs after `deadline`.
+    #[inline]
+    pub fn set_deadline(&mut self, deadline: Option<tokio::time::Instant>) {
+        let old = std::mem::replace(&mut self.alarm, deadline.map(Alarm::new));
+        self.has_failed |= old.is_some_and(|alarm| alarm.is_stopping());
+    }
+
     /// Has the connection closed instead of used again.
     pub fn discard(&mut self) {
         self.has_failed = true;
@@ -113,6 +141,7 @@ impl Connection {
     #[cold]
     pub(super) fn lost(&mut self, cause: impl Display) -> Failure {
         self.has_failed = true;
+        let cause: &dyn Display = if self.endpoint.is_hung.load(Relaxed) { &"it does not answer" } else { &cause };
         Failure::server(format_args!("lost the connection to {}: {cause}", self.endpoint))
     }
 
@@ -202,7 +231,14 @@ impl Connection {
 
     #[inline]
     pub fn poll_receive(&mut self, context: &mut Context) -> Poll<Result<(), Failure>> {
-        ready!(self.socket.poll_exchange(context, &mut self.inbox)).map_err(|cause| self.lost(cause))?;
+        if let Some(alarm) = &mut self.alarm {
+            ready!(alarm.poll_quiet(context));
+        }
+        let received = self.socket.poll_exchange(context, &mut self.inbox);
+        if let Some(alarm) = self.alarm.as_mut().filter(|_| received.is_pending()) {
+            alarm.watch(context, &self.endpoint, self.id);
+        }
+        ready!(received).map_err(|cause| self.lost(cause))?;
         Poll::Ready(if self.preludes == 0 { Ok(()) } else { self.skip_preludes() })
     }
 
@@ -235,8 +271,7 @@ impl Connection {
             }
             Part::Error(error) => {
                 self.owed = self.owed.saturating_sub(1);
-                // The server hangs up after these, and after MariaDB's "connection was killed".
-                self.has_failed |= error.state.starts_with(b"08") || error.code == 1927;
+                self.has_failed |= error.ends_connection();
             }
             _ => {}
         }
@@ -317,6 +352,14 @@ impl Connection {
     pub async fn select(&mut self, sql: impl AsRef<[u8]>) -> Result<Table, Failure> {
         self.queue(sql.as_ref());
         self.table().await
+    }
+
+    /// A refusal gives an empty table.
+    pub async fn select_if_allowed(&mut self, sql: &str) -> Result<Table, Failure> {
+        match self.select(sql).await {
+            Err(Failure::Sql(_)) if self.is_idle() => Ok(Table::default()),
+            outcome => outcome,
+        }
     }
 
     /// Reads one reply, which has no rows, and returns its columns.

@@ -1,25 +1,22 @@
 //! Opening a connection: logging in, and checking that the server belongs to the group that the rules say.
 
 use std::error::Error;
-use std::fmt;
+use std::fmt::Display;
+use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use parking_lot::Mutex;
-use rhumb_rules::ServerUrl;
 use rhumb_wire::{AuthStep, Authenticator, Capabilities, Greeting, Inbox, Login, Plugin, SqlError};
 use tokio::net::TcpStream;
 
 use super::Connection;
+use super::endpoint::Endpoint;
 use crate::control::SCRATCH_SCHEMA;
 use crate::failure::Failure;
 use crate::socket::Socket;
 
 const DEADLINE: Duration = Duration::from_secs(3);
-/// After a failure, further attempts fail at once for this long.
-const PAUSE: Duration = Duration::from_millis(200);
 const UTF8MB4_GENERAL_CI: u8 = 45;
 const LARGEST_LOGIN_PACKET: usize = 64 << 10;
 /// Multi-statements stay off, so that no mistake in lexing can smuggle in a second statement.
@@ -35,23 +32,6 @@ const CAPABILITIES: Capabilities = Capabilities::CLIENT_LONG_PASSWORD
 
 type Cause = Box<dyn Error + Send + Sync>;
 
-/// A server as the rules name it, with what its connections share.
-#[derive(Debug)]
-pub(super) struct Endpoint {
-    pub url: ServerUrl,
-    pub group: String,
-    /// The weight of the statements that are prepared on it, and the most that is wanted.
-    pub prepared: AtomicUsize,
-    pub prepared_budget: AtomicUsize,
-    last_failure: Mutex<Option<(Instant, String)>>,
-}
-
-impl fmt::Display for Endpoint {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "server {} of group {}", self.url, self.group)
-    }
-}
-
 /// What a server says of itself before the login.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Identity {
@@ -60,34 +40,45 @@ pub struct Identity {
 }
 
 impl Endpoint {
-    pub fn new(url: ServerUrl, group: String) -> Self {
-        Self { url, group, prepared: 0.into(), prepared_budget: 0.into(), last_failure: Mutex::new(None) }
-    }
-
     /// `found_rows` makes an UPDATE count matched rows, and can only be chosen here.
     pub async fn dial(self: &Arc<Self>, found_rows: bool) -> Result<(Connection, Identity), Failure> {
-        let unreachable = |cause: &str| Failure::server(format_args!("cannot reach {self}: {cause}"));
-        if let Some((_, cause)) = self.last_failure.lock().as_ref().filter(|(when, _)| when.elapsed() < PAUSE) {
-            return Err(unreachable(cause));
+        if self.is_hung.load(Relaxed) {
+            return Err(self.unreachable("it does not answer"));
         }
-        let cause = match tokio::time::timeout(DEADLINE, self.open(found_rows)).await {
-            Ok(Ok(opened)) => {
-                if self.last_failure.lock().take().is_some() {
-                    tracing::info!("{self} is back");
-                }
-                return Ok(opened);
-            }
-            Ok(Err(cause)) => cause.to_string(),
-            Err(_) => format!("no answer within {} seconds", DEADLINE.as_secs()),
+        let opening = async {
+            let addresses = match self.address() {
+                Some(address) => vec![address],
+                None => self.resolve().await?,
+            };
+            self.open(&addresses, found_rows).await
         };
-        if self.last_failure.lock().replace((Instant::now(), cause.clone())).is_none() {
-            tracing::warn!("cannot reach {self}: {cause}");
+        match tokio::time::timeout(DEADLINE, opening).await {
+            Ok(opened) => opened.map_err(|cause| self.unreachable(cause)),
+            Err(_) => Err(self.unreachable(format_args!("no answer within {} seconds", DEADLINE.as_secs()))),
         }
-        Err(unreachable(&cause))
     }
 
-    async fn open(self: &Arc<Self>, found_rows: bool) -> Result<(Connection, Identity), Cause> {
-        let (mut connection, identity) = self.log_in(found_rows).await?;
+    /// For the probes: looks the name up anew, and has later connections go where this one went.
+    pub async fn locate(self: &Arc<Self>) -> Result<Connection, Failure> {
+        let addresses = self.resolve().await.map_err(|cause| self.unreachable(cause))?;
+        let (mut connection, _) = self.open(&addresses, false).await.map_err(|cause| self.unreachable(cause))?;
+        let server_id = connection.select("SELECT @@server_id LIMIT 1").await?.text(0).unwrap_or_default().to_owned();
+        self.note_place(connection.socket.peer().map_err(|cause| self.unreachable(cause))?, server_id);
+        connection.epoch = self.epoch();
+        self.is_hung.store(false, Relaxed);
+        Ok(connection)
+    }
+
+    fn unreachable(&self, cause: impl Display) -> Failure {
+        Failure::server(format_args!("cannot reach {self}: {cause}"))
+    }
+
+    async fn open(
+        self: &Arc<Self>,
+        addresses: &[SocketAddr],
+        found_rows: bool,
+    ) -> Result<(Connection, Identity), Cause> {
+        let (mut connection, identity) = self.log_in(addresses, found_rows).await?;
         let as_cause =
             |failure: Failure| failure.error().map_or_else(|| Cause::from("it hung up"), |error| error.clone().into());
         connection.run("SET autocommit = 1, completion_type = 0").await.map_err(as_cause)?;
@@ -103,8 +94,14 @@ impl Endpoint {
         Ok((connection, identity))
     }
 
-    async fn log_in(self: &Arc<Self>, found_rows: bool) -> Result<(Connection, Identity), Cause> {
-        let mut socket = Socket::new(TcpStream::connect((self.url.host.as_str(), self.url.port)).await?)?;
+    async fn log_in(
+        self: &Arc<Self>,
+        addresses: &[SocketAddr],
+        found_rows: bool,
+    ) -> Result<(Connection, Identity), Cause> {
+        let epoch = self.epoch();
+        let mut socket = Socket::new(TcpStream::connect(addresses).await?)?;
+        let handle = self.register(socket.duplicate()?);
         let mut inbox = Inbox::new(16 << 10);
         let first = read_packet(&mut socket, &mut inbox).await?;
         if first.first() == Some(&0xFF) {
@@ -134,7 +131,10 @@ impl Endpoint {
             }
         }
         let identity = Identity { version: greeting.version.to_vec(), collation: greeting.collation };
-        Ok((Connection::new(socket, inbox, capabilities.into(), greeting.connection_id, self.clone()), identity))
+        Ok((
+            Connection::new(socket, inbox, capabilities.into(), greeting.connection_id, self.clone(), epoch, handle),
+            identity,
+        ))
     }
 }
 

@@ -1,8 +1,10 @@
 //! Connections to one MySQL server, shared between clients.
 
+mod alarm;
 mod connection;
 mod convoy;
 mod dial;
+mod endpoint;
 mod file;
 mod pool;
 mod prepared;

@@ -3,7 +3,9 @@
 use std::convert::Infallible;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use bb8::{ManageConnection, Pool, PooledConnection, QueueStrategy};
 use rhumb_rules::ServerUrl;
@@ -11,13 +13,13 @@ use rhumb_wire::SqlError;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::convoy::Convoys;
-use super::dial::Endpoint;
+use super::endpoint::Endpoint;
+use super::threads::kill_from_outside;
 use super::{Connection, Identity};
 use crate::failure::Failure;
 
 const IDLE_TIME: Duration = Duration::from_secs(300);
-const HOLD_POLL: Duration = Duration::from_millis(10);
-const KILL_DEADLINE: Duration = Duration::from_secs(3);
+const RESOLVING_PATIENCE: Duration = Duration::from_millis(100);
 const SCRATCH_CONNECTIONS: u32 = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,7 +60,8 @@ pub struct Backend {
     pools: [Pool<Slots>; 4],
     /// By purpose. bb8 lets a newcomer overtake those who wait; a semaphore does not.
     turns: [Arc<Semaphore>; 3],
-    holds: Arc<()>,
+    spanning_turns: Arc<Semaphore>,
+    uses: AtomicU64,
     size: u32,
     patience: Duration,
 }
@@ -74,7 +77,8 @@ impl Backend {
             endpoint: Arc::new(Endpoint::new(url, group.to_owned())),
             pools: [size, size, SCRATCH_CONNECTIONS, size].map(pool),
             turns: [size, SCRATCH_CONNECTIONS, size].map(|size| Arc::new(Semaphore::new(size as usize))),
-            holds: Arc::default(),
+            spanning_turns: Arc::new(Semaphore::new((size - size / 4) as usize)),
+            uses: AtomicU64::default(),
             size,
             patience,
         }
@@ -107,10 +111,8 @@ impl Backend {
             }
         };
         *slot = Some(connection);
-        if self.is_held() {
-            Box::pin(self.await_release()).await?;
-        }
-        Ok(Lease { slot, _turn: turn })
+        self.note_use();
+        Ok(Lease { slot, _turn: turn, spanning_turn: None })
     }
 
     /// A connection outside the pools, for Rhumb's own tables. It takes no gap locks, and waits for no lock for long.
@@ -121,25 +123,63 @@ impl Backend {
         connection.run(format!("SET {limits}")).await.map(|_| connection)
     }
 
-    /// Makes new leases wait until the result is dropped.
-    pub fn hold(&self) -> impl Send + use<> {
-        self.holds.clone()
+    /// A connection for the probes.
+    pub async fn locate(&self) -> Result<Connection, Failure> {
+        self.endpoint.locate().await
+    }
+
+    /// Whether its name no longer has the address in use.
+    pub async fn has_other_address(&self) -> bool {
+        // A slow name server must not make the probes late.
+        let resolved = tokio::time::timeout(RESOLVING_PATIENCE, self.endpoint.resolve()).await;
+        matches!(resolved, Ok(Ok(addresses)) if addresses.first().copied() != self.endpoint.address())
+    }
+
+    /// Whether `connection` goes to the server that this is now.
+    #[inline]
+    pub fn serves(&self, connection: &Connection) -> bool {
+        Arc::ptr_eq(&self.endpoint, &connection.endpoint) && connection.epoch == self.endpoint.epoch()
+    }
+
+    /// Fails all of its statements, now and until a probe gets through. Returns the cause, for the log.
+    pub fn open_breaker(&self, silence: Duration) -> String {
+        self.endpoint.is_hung.store(true, Relaxed);
+        self.cut_connections();
+        format!("{} has not answered for {} ms", self.endpoint, silence.as_millis())
+    }
+
+    pub fn is_hung(&self) -> bool {
+        self.endpoint.is_hung.load(Relaxed)
+    }
+
+    pub fn cut_connections(&self) {
+        self.endpoint.cut_connections();
+    }
+
+    pub fn in_flight(&self) -> usize {
+        self.size as usize - self.turns[0].available_permits()
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.turns[0].available_permits() > 0
     }
 
     #[inline]
-    pub fn is_held(&self) -> bool {
-        Arc::strong_count(&self.holds) > 1
+    pub fn note_use(&self) {
+        self.uses.fetch_add(1, Relaxed);
     }
 
-    async fn await_release(&self) -> Result<(), Failure> {
-        let deadline = Instant::now() + self.patience;
-        while self.is_held() {
-            if Instant::now() > deadline {
-                return Err(Failure::server(format_args!("{} has yet to finish a commit; try again", self.endpoint)));
-            }
-            tokio::time::sleep(HOLD_POLL).await;
+    pub fn uses(&self) -> u64 {
+        self.uses.load(Relaxed)
+    }
+
+    /// The right to hold one of its connections while waiting for another server. Only part of the pool may, so that
+    /// a sick server cannot take the connections of a healthy one.
+    pub async fn spanning_turn(&self) -> Result<OwnedSemaphorePermit, Failure> {
+        match self.spanning_turns.clone().try_acquire_owned() {
+            Ok(turn) => Ok(turn),
+            Err(_) => self.await_turn(&self.spanning_turns).await,
         }
-        Ok(())
     }
 
     async fn await_turn(&self, turns: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, Failure> {
@@ -161,6 +201,7 @@ pub struct Lease {
     /// Full until the lease is dropped.
     slot: PooledConnection<'static, Slots>,
     _turn: OwnedSemaphorePermit,
+    pub spanning_turn: Option<OwnedSemaphorePermit>,
 }
 
 impl Deref for Lease {
@@ -182,22 +223,15 @@ impl DerefMut for Lease {
 impl Drop for Lease {
     #[inline]
     fn drop(&mut self) {
+        self.set_deadline(None);
         if self.is_idle() && !self.in_transaction() {
             self.rest();
-        } else if let Some(connection) =
-            self.slot.take().filter(|connection| connection.owed > 0 && !connection.has_failed)
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        } else if let Some(connection) = self.slot.take().filter(|connection| {
+            connection.owed > 0 && !connection.has_failed && connection.epoch == connection.endpoint.epoch()
+        }) && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
-            runtime.spawn(stop(connection));
+            // A server notices that a connection has closed only when it next writes to it, so a query would run on.
+            runtime.spawn(kill_from_outside(connection.endpoint.clone(), "CONNECTION", connection.id));
         }
-    }
-}
-
-/// A server notices that a connection has closed only when it next writes to it, so a query would run on.
-async fn stop(connection: Box<Connection>) {
-    let (endpoint, id) = (connection.endpoint.clone(), connection.id);
-    drop(connection);
-    if let Ok((mut other, _)) = endpoint.dial(false).await {
-        let _ = tokio::time::timeout(KILL_DEADLINE, other.kill(id)).await;
     }
 }

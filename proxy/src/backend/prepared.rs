@@ -8,7 +8,7 @@ use lru::LruCache;
 use rhumb_planner::Outgoing;
 use rhumb_wire::{Command, EofStyle, Parameter, PrepareOk, Protocol, Put, SqlError, column_type, put_execute};
 
-use super::dial::Endpoint;
+use super::endpoint::Endpoint;
 use super::{Connection, Settings};
 use crate::failure::Failure;
 

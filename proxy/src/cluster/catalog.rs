@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use miette::{IntoDiagnostic, miette};
 use mysql_async::Conn;
-use rhumb_planner::{Catalog, Column, ColumnType, Filled, quote_string};
+use rhumb_planner::{Catalog, Column, ColumnType, Filled, UniqueKey, quote_string};
 use rhumb_rules::Database;
 
 use crate::control::{ControlError, select};
@@ -66,6 +66,7 @@ pub async fn read(
         };
         catalog.tables.entry(catalog.fold(&table)).or_default().columns.push(column);
     }
+    read_unique_keys(conn, &schema, &mut catalog).await.into_diagnostic()?;
     read_side_effects(conn, &schema, &mut catalog).await.into_diagnostic()?;
     let sql =
         format!("SELECT default_character_set_name FROM information_schema.schemata WHERE schema_name = {schema}");
@@ -86,6 +87,23 @@ pub async fn read(
         }
     }
     Ok(Catalog { strays, ..catalog })
+}
+
+async fn read_unique_keys(conn: &mut Conn, schema: &str, catalog: &mut Catalog) -> Result<(), ControlError> {
+    let sql = format!(
+        "SELECT table_name, index_name, IF(sub_part IS NULL, column_name, NULL) FROM information_schema.statistics
+         WHERE table_schema = {schema} AND non_unique = 0 ORDER BY table_name, index_name, seq_in_index LIMIT {}",
+        u64::MAX
+    );
+    for (table, name, column) in select::<(String, String, Option<String>)>(conn, &sql).await? {
+        let table = catalog.fold(&table);
+        let Some(keys) = catalog.tables.get_mut(&table).map(|table| &mut table.unique_keys) else { continue };
+        match keys.iter_mut().find(|key| key.name == name) {
+            Some(key) => key.columns.extend(column),
+            None => keys.push(UniqueKey { name, columns: column.into_iter().collect() }),
+        }
+    }
+    Ok(())
 }
 
 async fn read_side_effects(conn: &mut Conn, schema: &str, catalog: &mut Catalog) -> Result<(), ControlError> {

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use rhumb_rules::ServerUrl;
 
 use super::Group;
 use crate::backend::Connection;
@@ -15,7 +14,7 @@ const DEADLINE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 struct Line {
-    kept: Option<(ServerUrl, Connection)>,
+    kept: Option<Connection>,
     /// The number of the last error, so that one that lasts is logged once.
     complaint: Option<u16>,
 }
@@ -38,15 +37,16 @@ impl Errands {
         errand: impl AsyncFnOnce(&mut Connection) -> Result<T, Failure>,
     ) -> Option<T> {
         let line = self.lines.lock().entry(group.name.clone()).or_default().clone();
-        let (mut line, url) = (line.lock().await, group.primary.url());
-        let kept = line.kept.take().filter(|(to, connection)| to == url && connection.is_open());
+        let mut line = line.lock().await;
+        let kept =
+            line.kept.take().filter(|connection| connection.is_open() && group.check_is_primary(connection).is_ok());
         let attempt = async {
             let mut connection = match kept {
-                Some((_, connection)) => connection,
-                None => group.primary.connect_apart().await?,
+                Some(connection) => connection,
+                None => group.connect_apart().await?,
             };
             let outcome = errand(&mut connection).await;
-            line.kept = Some((url.clone(), connection));
+            line.kept = Some(connection);
             outcome
         };
         let outcome = tokio::time::timeout(DEADLINE, attempt).await.ok()?;

@@ -3,10 +3,9 @@
 mod catalog;
 mod errands;
 mod group;
-mod gtid;
+mod marks;
 mod plans;
 mod profile;
-mod sampler;
 mod snapshot;
 
 use std::path::{Path, PathBuf};
@@ -15,7 +14,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 pub use errands::Errands;
-pub use group::Group;
+pub use group::{Choice, Group, Member, View};
+pub use marks::{Footprint, Marks};
 use miette::miette;
 use parking_lot::Mutex;
 pub use profile::Profile;
@@ -79,6 +79,9 @@ impl Cluster {
         };
         if !snapshot.is_same_as(&old) {
             let generation = snapshot.generation;
+            let dropped =
+                old.groups.iter().filter(|group| !snapshot.groups.iter().any(|kept| Arc::ptr_eq(kept, group)));
+            dropped.for_each(|group| group.retire());
             *self.current.lock() = Arc::new(snapshot);
             self.generation.store(generation, Ordering::Release);
         }

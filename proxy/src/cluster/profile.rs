@@ -32,7 +32,8 @@ impl Profile {
         let (group, conn) =
             first.ok_or_else(|| miette!("no primary can be reached; rhumb check --connect says why"))?;
         let identity = group
-            .primary
+            .primary()
+            .backend
             .identity()
             .await
             .map_err(|failure| miette!("{}", failure.error().map(ToString::to_string).unwrap_or_default()))?;

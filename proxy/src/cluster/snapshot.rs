@@ -11,11 +11,12 @@ use rhumb_planner::Catalog;
 use rhumb_rules::{Layout, Rules, User};
 
 use super::plans::PlanCache;
-use super::{Group, Profile, catalog};
+use super::{Group, Marks, Profile, catalog};
 use crate::control::{self, own_tables, record};
 
 /// For each step of reading one server, so that a hung one holds up nothing for long.
 const DEADLINE: Duration = Duration::from_secs(5);
+const SHORT_DEADLINE: Duration = Duration::from_millis(200);
 
 pub struct Snapshot {
     pub generation: u64,
@@ -23,6 +24,8 @@ pub struct Snapshot {
     pub rules: Rules,
     pub profile: Arc<Profile>,
     pub groups: Vec<Arc<Group>>,
+    pub marks: Arc<Marks>,
+    pub has_replicas: bool,
     pub accounts: BTreeMap<String, Arc<Account>>,
     pub plans: PlanCache,
     /// Each with the number of every shard's group.
@@ -42,17 +45,16 @@ type Reached = Option<(Conn, record::Record)>;
 impl Snapshot {
     /// Fails unless the layout of `rules` is the one applied.
     pub async fn load(rules: Rules, old: Option<&Self>) -> miette::Result<Self> {
-        let kept = |name: &str, wanted| {
-            let old = old.filter(|old| {
-                (old.rules.proxy.pool_size, old.rules.proxy.pool_wait) == (rules.proxy.pool_size, rules.proxy.pool_wait)
-            })?;
-            old.groups.iter().find(|group| group.name == name && old.rules.groups.get(name) == Some(wanted)).cloned()
+        let marks = old.map_or_else(Arc::default, |old| old.marks.clone());
+        let group = |(name, wanted): (&String, _)| {
+            let mut known = old.iter().flat_map(|old| &old.groups);
+            let kept = known.find(|group| group.name == *name && group.follows(wanted, &rules.proxy));
+            kept.cloned().unwrap_or_else(|| Group::start(name, wanted, &rules.proxy, marks.clone()))
         };
-        let groups = rules
-            .groups
-            .iter()
-            .map(|(name, group)| kept(name, group).unwrap_or_else(|| Group::start(name, group, &rules.proxy)));
-        let groups: Vec<_> = groups.collect();
+        let groups: Vec<_> = rules.groups.iter().map(group).collect();
+        for group in &groups {
+            group.await_first_probes().await;
+        }
         let mut reached = reach(&groups, true).await?;
         if let Some((_, record)) = reached.iter().flatten().find(|(_, record)| record.layout != rules.layout) {
             bail!("the layout in the rules is not the one applied to group {}; run rhumb apply", record.group);
@@ -110,7 +112,19 @@ impl Snapshot {
         };
         let accounts = (0..).zip(&rules.users).map(account).collect();
         let generation = old.map_or(0, |old| old.generation + 1);
-        Ok(Self { generation, rules, profile, groups, accounts, plans: PlanCache::default(), databases })
+        let marks = groups.first().map_or_else(Arc::default, |group| group.marks.clone());
+        let has_replicas = groups.iter().any(|group| group.members.len() > 1);
+        Ok(Self {
+            generation,
+            rules,
+            profile,
+            groups,
+            marks,
+            has_replicas,
+            accounts,
+            plans: PlanCache::default(),
+            databases,
+        })
     }
 
     pub(super) fn is_same_as(&self, other: &Self) -> bool {
@@ -136,14 +150,21 @@ impl Snapshot {
 /// A primary that is down is left out: its connections are checked when it returns.
 async fn reach(groups: &[Arc<Group>], is_strict: bool) -> miette::Result<Vec<Reached>> {
     let read = async |group: &Group| {
-        let mut conn = control::connect(group.primary.url()).await?;
+        let mut conn = control::connect(group.primary().backend.url()).await?;
         let record = record::read(&mut conn).await?;
         Ok::<_, control::ControlError>((conn, record))
     };
-    let outcomes = join_all(groups.iter().map(|group| tokio::time::timeout(DEADLINE, read(group)))).await;
+    // A sick group must not hold up the statements that wait for a refresh.
+    let deadline = |group: &Group| match group.ready_primary() {
+        _ if group.primary().backend.is_hung() => Duration::ZERO,
+        Some(primary) if primary.is_responsive() => DEADLINE,
+        _ if is_strict => DEADLINE,
+        _ => SHORT_DEADLINE,
+    };
+    let outcomes = join_all(groups.iter().map(|group| tokio::time::timeout(deadline(group), read(group)))).await;
     let mut reached = Vec::new();
     for (group, outcome) in groups.iter().zip(outcomes) {
-        let (name, url) = (&group.name, group.primary.url());
+        let (name, url) = (&group.name, group.primary().backend.url());
         reached.push(match outcome {
             Ok(Ok((conn, Some(record)))) if record.group == *name => Some((conn, record)),
             _ if !is_strict => None,
@@ -168,7 +189,7 @@ async fn reach(groups: &[Arc<Group>], is_strict: bool) -> miette::Result<Vec<Rea
 async fn add_own_tables(group: &Group, conn: &mut Conn, warns: bool) {
     let adding = async {
         let names = own_tables::to_add(conn).await?;
-        if names.is_empty() { Ok(()) } else { own_tables::add(group.primary.url(), &names).await }
+        if names.is_empty() { Ok(()) } else { own_tables::add(group.primary().backend.url(), &names).await }
     };
     let fault = match tokio::time::timeout(DEADLINE, adding).await {
         Ok(Ok(())) => return,

@@ -3,11 +3,12 @@
 use std::borrow::Borrow;
 use std::sync::Arc;
 
+use futures_util::future::try_join_all;
 use rhumb_planner::{Access, Catalog, Role, ShardStatement};
 
 use super::Executor;
-use crate::backend::{Backend, Lease, Purpose};
-use crate::cluster::{Group, Snapshot};
+use crate::backend::{Lease, Purpose};
+use crate::cluster::{Choice, Group, Member, Snapshot};
 use crate::failure::Failure;
 
 /// One group's part of a statement that spans shards.
@@ -20,29 +21,47 @@ pub struct Share<'s, S = ShardStatement> {
 impl Executor {
     /// The replica that may serve this, if any.
     #[inline]
-    pub(super) fn replica<'g>(
+    pub(super) async fn replica<'g>(
         &self,
         group: &'g Group,
         shards: &[u32],
         access: Access,
         role: Option<Role>,
-    ) -> Option<&'g Backend> {
+    ) -> Option<&'g Member> {
         match role {
-            _ if self.transaction.is_open() || access == Access::Write => None,
-            Some(Role::Replica) if access != Access::LockingRead => group.any_replica(),
-            None if access == Access::Read => group.fresh_replica(shards),
+            _ if self.transaction.is_open() || matches!(access, Access::Write | Access::LockingRead) => None,
+            Some(Role::Replica) => group.any_replica(),
+            None if access == Access::Read => match group.choose(shards, &self.view) {
+                Choice::Replica(replica) => Some(replica),
+                Choice::Primary => None,
+                Choice::AfterCheck => Box::pin(group.replica_after_check(&self.view)).await,
+            },
             _ => None,
         }
     }
 
-    /// A connection with the session's variables, within its transaction. Hand it to `Transaction::take_back` after.
+    /// A connection with the session's variables, within its transaction. Hand it to [`Executor::give_back`] after.
     #[inline]
-    pub(super) async fn lease(&mut self, group: &Arc<Group>, replica: Option<&Backend>) -> Result<Lease, Failure> {
+    pub(super) async fn lease(
+        &mut self,
+        group: &Arc<Group>,
+        replica: Option<&Member>,
+        access: Access,
+    ) -> Result<Lease, Failure> {
         if self.transaction.is_open() {
             return Box::pin(self.lease_in_transaction(group)).await;
         }
-        let mut lease = group.lease(replica, Purpose::Statements { found_rows: self.found_rows }).await?;
+        let mut lease =
+            group.lease(replica, Purpose::Statements { found_rows: self.found_rows }, access == Access::Write).await?;
         self.configure(&mut lease).await.map(|()| lease)
+    }
+
+    #[inline]
+    pub fn give_back(&mut self, group: &Group, lease: Lease) {
+        if lease.has_failed() {
+            group.members.iter().filter(|member| member.backend.serves(&lease)).for_each(Member::suspect);
+        }
+        self.transaction.take_back(group, lease);
     }
 
     /// For a connection outside a transaction.
@@ -51,6 +70,7 @@ impl Executor {
         if !lease.has_settings(&self.settings) || lease.has_autocommit() != self.values.autocommit {
             Box::pin(lease.configure(&self.settings, self.values.autocommit)).await?;
         }
+        lease.set_deadline(self.deadline);
         Ok(())
     }
 
@@ -58,8 +78,8 @@ impl Executor {
         let held = self.transaction.lend(group);
         let is_new = held.is_none();
         let mut lease = match held {
-            Some(lease) => lease,
-            None => group.primary.lease(Purpose::Statements { found_rows: self.found_rows }).await?,
+            Some(lease) => group.check_is_primary(&lease).map(|()| lease)?,
+            None => group.lease(None, Purpose::Statements { found_rows: self.found_rows }, true).await?,
         };
         if !lease.has_settings(&self.settings) {
             let autocommit = lease.has_autocommit();
@@ -68,11 +88,12 @@ impl Executor {
         if is_new {
             self.transaction.enlist(group, &mut lease)?;
         }
+        lease.set_deadline(self.deadline);
         Ok(lease)
     }
 
     pub async fn lease_primary(&mut self, group: &Arc<Group>) -> Result<Lease, Failure> {
-        self.lease(group, None).await
+        self.lease(group, None, Access::PrimaryRead).await
     }
 
     /// Has the transaction start on `group` now, and not with its first statement there.
@@ -107,11 +128,12 @@ impl Executor {
         if access == Access::Read {
             fastrand::shuffle(&mut candidates);
         }
-        candidates.sort_by_key(|(group, _)| !self.transaction.holds(group));
+        candidates.sort_by_cached_key(|(group, _)| (!self.transaction.holds(group), !group.is_well()));
         let mut failure = Failure::server("the rules list no group");
         for (group, shard) in candidates {
             let was_held = self.transaction.holds(group);
-            match self.lease(group, self.replica(group, &[shard], access, role)).await {
+            let replica = self.replica(group, &[shard], access, role).await;
+            match self.lease(group, replica, access).await {
                 Ok(lease) => return Ok((group, shard, lease)),
                 Err(unreachable @ Failure::Server(_)) if !was_held => failure = unreachable,
                 Err(other) => return Err(other),
@@ -134,12 +156,29 @@ impl Executor {
         statements
             .into_iter()
             .for_each(|statement| by_group[placement[statement.borrow().shard as usize]].push(statement));
+        let parts: Vec<_> =
+            snapshot.groups.iter().zip(by_group).filter(|(_, statements)| !statements.is_empty()).collect();
+        let shards: Vec<Vec<u32>> =
+            parts.iter().map(|(_, part)| part.iter().map(|statement| statement.borrow().shard).collect()).collect();
+        let choices =
+            parts.iter().zip(&shards).map(|((group, _), shards)| self.choose_server(group, shards, access, role));
+        let replicas = try_join_all(choices.collect::<Vec<_>>()).await?;
+        let mut turns = Vec::new();
+        for (&(group, _), replica) in parts.iter().zip(&replicas) {
+            let is_spanning = parts.len() > 1 && self.transaction.is_untouched();
+            turns.push(if is_spanning {
+                Some(replica.unwrap_or(group.primary()).backend.spanning_turn().await?)
+            } else {
+                None
+            });
+        }
         let mut shares = Vec::new();
-        for (group, statements) in snapshot.groups.iter().zip(by_group).filter(|(_, statements)| !statements.is_empty())
-        {
-            let shards: Vec<u32> = statements.iter().map(|statement| statement.borrow().shard).collect();
-            match self.lease(group, self.replica(group, &shards, access, role)).await {
-                Ok(lease) => shares.push(Share { group, lease, statements }),
+        for (((group, statements), replica), turn) in parts.into_iter().zip(replicas).zip(turns) {
+            match self.lease(group, replica, access).await {
+                Ok(mut lease) => {
+                    lease.spanning_turn = turn;
+                    shares.push(Share { group, lease, statements });
+                }
                 Err(failure) => {
                     self.hand_back(shares);
                     return Err(failure);
@@ -149,8 +188,23 @@ impl Executor {
         Ok(shares)
     }
 
+    /// The replica, if any. It waits out a switch of primaries now, while it holds no other group's connection.
+    async fn choose_server<'g>(
+        &self,
+        group: &'g Group,
+        shards: &[u32],
+        access: Access,
+        role: Option<Role>,
+    ) -> Result<Option<&'g Member>, Failure> {
+        let replica = self.replica(group, shards, access, role).await;
+        if replica.is_none() && group.ready_primary().is_none() && !self.transaction.holds(group) {
+            group.await_primary(access == Access::Write).await?;
+        }
+        Ok(replica)
+    }
+
     pub(super) fn hand_back<S>(&mut self, shares: Vec<Share<S>>) {
-        shares.into_iter().for_each(|share| self.transaction.take_back(share.group, share.lease));
+        shares.into_iter().for_each(|share| self.give_back(share.group, share.lease));
     }
 }
 

@@ -25,7 +25,10 @@ impl Executor {
             connection.has_settings(&self.settings) && connection.try_send(outgoing, request.protocol, parameters)
         });
         let turn = match place {
-            Some(place) => place.await_turn().await,
+            Some(place) => {
+                backend.note_use();
+                place.await_turn().await
+            }
             None => {
                 let mut lease = match backend.lease(Purpose::Statements { found_rows: self.found_rows }).await {
                     // The relay tries the primary in a replica's place.
@@ -43,7 +46,7 @@ impl Executor {
         };
         let Some(mut turn) = turn else { return Ok(false) };
         let start = self.client.socket.outbox.mark();
-        let ending = self.forward(&mut turn.lease, plan, Pace::Unhindered, &mut false).await;
+        let ending = self.forward(&mut turn.lease, plan, Pace::Unhindered).await;
         if matches!(ending, Ok(_) | Err(Failure::Sql(_))) {
             turn.pass_on();
         }

@@ -7,20 +7,26 @@ mod lookup;
 mod maintain;
 mod read;
 mod relay;
+mod retry;
 mod write;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use client::{Client, name_logically};
 use rhumb_planner::{
     Access, Binding, Catalog, DataPlan, Outgoing, Role, Route, SessionValues, Spread, Statement, refusal,
 };
+use rhumb_rules::Consistency;
 use rhumb_wire::{Done, Protocol, SqlError, StatusFlags};
+use tokio::time::Instant;
 
 use crate::backend::{Connection, Settings};
-use crate::cluster::Snapshot;
+use crate::cluster::{Snapshot, View};
 use crate::failure::Failure;
 use crate::transaction::{Characteristics, Transaction};
+
+const RESTING_KEYS: usize = 16;
 
 /// What a session's statements run with.
 pub struct Executor {
@@ -33,6 +39,10 @@ pub struct Executor {
     pub warnings: Vec<Vec<Option<Vec<u8>>>>,
     pub found_rows: bool,
     pub max_shards: Option<u32>,
+    pub statement_timeout: Option<Duration>,
+    /// The rest belongs to the statement at hand.
+    deadline: Option<Instant>,
+    view: View,
     /// The hot path's buffer.
     outgoing: Outgoing,
 }
@@ -75,8 +85,21 @@ impl Executor {
         transaction: Transaction,
         found_rows: bool,
     ) -> Self {
-        let (warnings, outgoing) = Default::default();
-        Self { client, snapshot, settings, transaction, values, warnings, found_rows, max_shards: None, outgoing }
+        let (warnings, max_shards, statement_timeout, deadline, view, outgoing) = Default::default();
+        Self {
+            client,
+            snapshot,
+            settings,
+            transaction,
+            values,
+            warnings,
+            found_rows,
+            max_shards,
+            statement_timeout,
+            deadline,
+            view,
+            outgoing,
+        }
     }
 
     #[inline]
@@ -93,6 +116,33 @@ impl Executor {
             }
         }
         self.update_status();
+        self.take_view(plan, request, route);
+        self.deadline = self.statement_timeout.map(|limit| Instant::now() + limit);
+        let start = (self.client.socket.outbox.mark(), self.transaction.is_untouched());
+        let outcome = match self.attempt(plan, request, route).await {
+            Err(failure) => Box::pin(self.retry(plan, request, route, start, failure)).await,
+            done => done,
+        };
+        self.deadline = None;
+        outcome
+    }
+
+    /// Notes what a read must see, or what a write changes.
+    #[inline]
+    fn take_view(&mut self, plan: &DataPlan, request: &Request, route: Route) {
+        let view = &mut self.view;
+        if self.snapshot.has_replicas {
+            view.keys.clear();
+            view.has_keys = route != Route::Rehearsed && plan.list_keys(&request.statement, &mut view.keys);
+            view.consistency = if plan.catalog.is_some() { self.values.consistency } else { Consistency::Eventual };
+            view.began = self.snapshot.marks.now();
+        } else {
+            view.has_keys = false;
+        }
+    }
+
+    #[inline]
+    async fn attempt(&mut self, plan: &DataPlan, request: &Request<'_>, route: Route) -> Result<(), Failure> {
         match (route, &plan.catalog) {
             (Route::Spread | Route::Rehearsed, Some(catalog)) => {
                 Box::pin(self.spread(plan, catalog, request, route)).await
@@ -208,6 +258,9 @@ impl Executor {
         self.client.rest();
         if self.outgoing.sql.capacity() > client::RESTING_BUFFER {
             self.outgoing = Outgoing::default();
+        }
+        if self.view.keys.capacity() > RESTING_KEYS {
+            self.view.keys = Vec::new();
         }
     }
 }

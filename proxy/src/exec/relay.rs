@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::task::{Context, Poll};
 
-use rhumb_planner::{Access, DataPlan, Role, Target};
+use rhumb_planner::{Access, DataPlan, Target};
 use rhumb_wire::{Done, Part};
 
 use super::{Executor, Request};
@@ -43,37 +43,34 @@ impl Executor {
         request: &Request<'_>,
         shard: Option<u32>,
     ) -> Result<(), Failure> {
-        let (snapshot, catalog, mut role) = (self.snapshot.clone(), plan.catalog.as_deref(), request.role);
-        if let Some((shard, catalog)) = shard.zip(catalog).filter(|_| plan.is_lookup && !self.transaction.is_open()) {
-            let group = snapshot.group_of(catalog, shard);
-            let backend = self.replica(group, &[shard], plan.access, role).unwrap_or(&group.primary);
-            if self.look_up(plan, catalog, request, shard, backend).await? {
-                return Ok(());
+        let (snapshot, catalog, role) = (self.snapshot.clone(), plan.catalog.as_deref(), request.role);
+        let (group, shard, mut lease) = match shard.zip(catalog) {
+            Some((shard, catalog)) => {
+                let group = snapshot.group_of(catalog, shard);
+                let replica = self.replica(group, &[shard], plan.access, role).await;
+                if plan.is_lookup
+                    && !self.transaction.is_open()
+                    && let Some(member) = replica.or_else(|| group.ready_primary())
+                    && self.look_up(plan, catalog, request, shard, &member.backend).await?
+                {
+                    return Ok(());
+                }
+                (group, shard, self.lease(group, replica, plan.access).await?)
             }
-        }
-        loop {
-            let (group, shard, mut lease) = match shard.zip(catalog) {
-                Some((shard, catalog)) => {
-                    let group = snapshot.group_of(catalog, shard);
-                    (group, shard, self.lease(group, self.replica(group, &[shard], plan.access, role)).await?)
-                }
-                None => Box::pin(self.lease_anywhere(&snapshot, catalog, plan.access, role)).await?,
-            };
-            self.render(plan, request, catalog.map_or("", |catalog| catalog.rules.schema(shard)));
-            let mut has_begun = false;
-            let outcome = self.exchange(&mut lease, plan, request, &mut has_begun).await;
-            if plan.access == Access::Write && !matches!(outcome, Err(Failure::Sql(_))) {
-                self.transaction.note_write(group, shard);
-            }
-            self.transaction.take_back(group, lease);
-            match outcome {
-                Err(lost @ Failure::Server(_)) if !self.transaction.is_open() && plan.access == Access::Write => {
-                    return Err(lost.noting("whether the write took effect is unknown"));
-                }
-                Err(Failure::Server(_)) if !has_begun && !self.transaction.is_open() && role != Some(Role::Primary) => {
-                    role = Some(Role::Primary);
-                }
-                outcome => return outcome,
+            None => Box::pin(self.lease_anywhere(&snapshot, catalog, plan.access, role)).await?,
+        };
+        self.render(plan, request, catalog.map_or("", |catalog| catalog.rules.schema(shard)));
+        let outcome = self.exchange(&mut lease, plan, request).await;
+        self.give_back(group, lease);
+        match outcome {
+            _ if plan.access != Access::Write => outcome,
+            Err(Failure::Sql(error)) if !error.ends_connection() => Err(error.into()),
+            outcome => {
+                Box::pin(self.transaction.note_write(group, &[shard], self.view.keys())).await;
+                let is_open = self.transaction.is_open();
+                outcome.map_err(
+                    |lost| if is_open { lost } else { lost.noting("whether the write took effect is unknown") },
+                )
             }
         }
     }
@@ -84,12 +81,11 @@ impl Executor {
         connection: &mut Connection,
         plan: &DataPlan,
         request: &Request<'_>,
-        has_begun: &mut bool,
     ) -> Result<(), Failure> {
         if !connection.try_send(&self.outgoing, request.protocol, request.statement.parameters) {
             Box::pin(connection.send(&[&self.outgoing], request.protocol, request.statement.parameters)).await?;
         }
-        let mut ending = self.forward(connection, plan, Pace::Clients, has_begun).await?;
+        let mut ending = self.forward(connection, plan, Pace::Clients).await?;
         self.warnings.clear();
         let (Ending::Ok(done) | Ending::Rows(done, _)) = &ending;
         if done.warnings > 0 {
@@ -119,7 +115,6 @@ impl Executor {
         connection: &mut Connection,
         plan: &DataPlan,
         pace: Pace,
-        has_begun: &mut bool,
     ) -> Result<Ending, Failure> {
         let mut rows = 0;
         loop {
@@ -129,10 +124,7 @@ impl Executor {
                         rows += 1;
                         self.client.row(row);
                     }
-                    Part::Header(columns) => {
-                        *has_begun = true;
-                        self.client.header(columns);
-                    }
+                    Part::Header(columns) => self.client.header(columns),
                     Part::Column { definition, is_last } => {
                         self.client.column(definition, plan.catalog.as_deref(), plan.effects.names_schema)?;
                         if is_last {

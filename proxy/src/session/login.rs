@@ -77,14 +77,30 @@ pub(super) async fn admit(
     let (client, found_rows) =
         (Client::new(socket, capabilities), capabilities.contains(Capabilities::CLIENT_FOUND_ROWS));
     let transaction = Transaction::new(shared.watchlist.clone());
-    let mut executor = Executor::new(client, snapshot, initial.0.clone(), values, transaction, found_rows);
-    executor.max_shards = account.user.max_shards;
+    let executor = Executor::new(client, snapshot, initial.0.clone(), values, transaction, found_rows);
     let multi_statements = capabilities.contains(Capabilities::CLIENT_MULTI_STATEMENTS);
-    let mut session =
-        Session { shared, executor, user, account, selection, dialect: initial.1, initial, multi_statements };
+    let mut session = Session {
+        shared,
+        executor,
+        user,
+        account,
+        selection,
+        dialect: initial.1,
+        initial,
+        multi_statements,
+        consistency: None,
+    };
+    session.follow_account();
     session.set_dialect(session.dialect);
     session.executor.client.ok(Done::default());
     Some(session)
+}
+
+pub async fn turn_away(stream: TcpStream) {
+    let Ok(mut socket) = Socket::new(stream) else { return };
+    let error = SqlError::new(1040, b"08004", "Too many connections; raise max_clients in Rhumb's rules");
+    socket.outbox.packet(|out| error.put(out));
+    let _ = socket.flush().await;
 }
 
 async fn authenticate(

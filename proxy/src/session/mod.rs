@@ -13,9 +13,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use rhumb_planner::{Dialect, Lexed, SessionValues};
+use rhumb_rules::Consistency;
 use rhumb_wire::{Command, Done, Inbox, Malformed, SqlError, StatusFlags};
 use tokio::net::TcpStream;
 
+pub use self::login::turn_away;
 use self::pin::Selection;
 use self::prepared::PreparedStatements;
 use crate::backend::Settings;
@@ -45,9 +47,12 @@ struct Session {
     /// What a reset goes back to.
     initial: (Arc<Settings>, Dialect),
     multi_statements: bool,
+    /// In place of the user's.
+    consistency: Option<Consistency>,
 }
 
-pub async fn serve(stream: TcpStream, peer: SocketAddr, id: u32, shared: Arc<Shared>) {
+/// `_seat` counts the client for as long as it stays.
+pub async fn serve(stream: TcpStream, peer: SocketAddr, id: u32, shared: Arc<Shared>, _seat: Arc<()>) {
     let mut inbox = Inbox::new(INBOX_SIZE);
     let Some(mut session) = Box::pin(login::admit(stream, peer, id, &mut inbox, shared)).await else { return };
     let (mut lexed, mut prepared) = (Lexed::default(), PreparedStatements::default());
@@ -139,6 +144,8 @@ impl Session {
         let SessionValues { database, user, connection_id, .. } = std::mem::take(&mut executor.values);
         executor.values = SessionValues { database, user, connection_id, autocommit: true, ..SessionValues::default() };
         executor.settings = self.initial.0.clone();
+        self.consistency = None;
+        self.follow_account();
         self.set_dialect(self.initial.1);
     }
 
@@ -155,9 +162,15 @@ impl Session {
             return Err(Failure::Client);
         };
         self.account = account.clone();
-        self.executor.max_shards = account.user.max_shards;
+        self.follow_account();
         self.selection.follow(&self.account);
         Ok(())
+    }
+
+    fn follow_account(&mut self) {
+        let (executor, user) = (&mut self.executor, &self.account.user);
+        (executor.max_shards, executor.statement_timeout) = (user.max_shards, user.statement_timeout);
+        executor.values.consistency = self.consistency.unwrap_or(user.consistency);
     }
 
     fn select(&mut self, name: &str) -> Result<(), SqlError> {

@@ -37,13 +37,12 @@ impl Session {
             Action::Show(Show::Shards { catalog, count }) => {
                 let groups = executor.snapshot.placement(catalog).iter().map(|&group| &executor.snapshot.groups[group]);
                 let describe = |(shard, group): (u32, &std::sync::Arc<crate::cluster::Group>)| {
-                    let replicas: Vec<_> =
-                        group.replicas.iter().map(|replica| replica.backend.url().to_string()).collect();
+                    let replicas: Vec<_> = group.replicas().map(|replica| replica.backend.url().to_string()).collect();
                     row([
                         &shard.to_string(),
                         &group.name,
                         catalog.rules.schema(shard),
-                        &group.primary.url().to_string(),
+                        &group.primary().backend.url().to_string(),
                         &replicas.join(", "),
                     ])
                 };

@@ -76,6 +76,10 @@ impl Session {
             self.executor.transaction.take_back(group, lease);
             done = outcome?;
         }
+        if let Some(consistency) = plan.consistency {
+            self.consistency = consistency;
+            self.follow_account();
+        }
         if let Some(autocommit) = plan.autocommit {
             if autocommit && !self.executor.values.autocommit {
                 self.executor.transaction.commit().await?;

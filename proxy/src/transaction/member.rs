@@ -20,7 +20,7 @@ pub struct Member {
     pub connection: u32,
     /// `None` for a local transaction.
     pub branch: Option<Xid>,
-    pub written: Vec<u32>,
+    pub has_written: bool,
     has_ended: bool,
 }
 
@@ -50,7 +50,7 @@ impl Member {
         // Rolling back to a savepoint from before the group joined must undo all of its work.
         savepoints.iter().for_each(|name| connection.queue_prelude(&format!("SAVEPOINT {}", quote_name(name))));
         let (group, connection) = (group.clone(), connection.id());
-        Self { group, lease: None, connection, branch, written: Vec::new(), has_ended: false }
+        Self { group, lease: None, connection, branch, has_written: false, has_ended: false }
     }
 
     pub fn idle_connection(&mut self) -> Result<&mut Lease, Failure> {

@@ -20,7 +20,7 @@ use self::deadlock::{Watch, Watchlist};
 use self::member::Member;
 use self::xid::{Id, Xid};
 use crate::backend::{Connection, Lease};
-use crate::cluster::Group;
+use crate::cluster::{Footprint, Group};
 use crate::failure::Failure;
 
 const LOCK_WAIT_TIMEOUT: u16 = 1205;
@@ -40,6 +40,7 @@ pub struct Transaction {
     /// Those of `SET TRANSACTION`.
     pub next: Characteristics,
     members: Vec<Member>,
+    footprint: Footprint,
     savepoints: Vec<String>,
     /// A server's part is gone. Going on without it would commit half of what the client meant.
     is_lost: bool,
@@ -50,8 +51,8 @@ pub struct Transaction {
 
 impl Transaction {
     pub fn new(watchlist: Arc<Watchlist>) -> Self {
-        let (open, next, members, savepoints, is_lost, watch) = Default::default();
-        Self { open, next, members, savepoints, is_lost, watch, watchlist }
+        let (open, next, members, footprint, savepoints, is_lost, watch) = Default::default();
+        Self { open, next, members, footprint, savepoints, is_lost, watch, watchlist }
     }
 
     #[inline]
@@ -95,8 +96,10 @@ impl Transaction {
 
     /// Takes back what [`Transaction::lend`] lent, or what was enlisted. Any other lease goes back to its pool.
     #[inline]
-    pub fn take_back(&mut self, group: &Group, lease: Lease) {
+    pub fn take_back(&mut self, group: &Group, mut lease: Lease) {
         if let Some(member) = self.member(group) {
+            lease.set_deadline(None);
+            lease.spanning_turn = None;
             member.lease = Some(lease);
             self.update_watch();
         }
@@ -133,14 +136,29 @@ impl Transaction {
         Ok(())
     }
 
-    /// Notes a write now, or at the commit if there is a transaction.
-    #[inline]
-    pub fn note_write(&mut self, group: &Group, shard: u32) {
+    /// Notes a write to rows with `keys`, or to any: now, or at the commit if there is a transaction.
+    pub async fn note_write(&mut self, group: &Group, shards: &[u32], keys: Option<&[i128]>) {
+        self.footprint.add(shards.iter().copied(), keys);
         match self.member(group) {
-            Some(member) if member.written.contains(&shard) => {}
-            Some(member) => member.written.push(shard),
-            None => group.note_write(shard),
+            Some(member) => member.has_written = true,
+            None => {
+                group.marks.note(&std::mem::take(&mut self.footprint));
+                group.announce_write().await;
+            }
         }
+    }
+
+    /// Whether no statement of it has reached a server yet.
+    #[inline]
+    pub fn is_untouched(&self) -> bool {
+        self.members.is_empty()
+    }
+
+    /// Makes it untouched again, after its first statement has failed.
+    pub async fn start_over(&mut self) {
+        let (open, savepoints) = (self.open, self.savepoints.clone());
+        self.roll_back().await;
+        (self.open, self.savepoints) = (open, savepoints);
     }
 
     /// After a failed statement: ends the whole transaction if a server has ended its part.
@@ -172,10 +190,10 @@ impl Transaction {
     }
 
     pub async fn commit(&mut self) -> Result<(), Failure> {
-        let is_lost = self.is_lost;
+        let (is_lost, footprint) = (self.is_lost, std::mem::take(&mut self.footprint));
         match self.close()? {
             _ if is_lost => Err(lost().into()),
-            members => commit::commit(members).await,
+            members => commit::commit(members, footprint).await,
         }
     }
 
@@ -183,6 +201,7 @@ impl Transaction {
     fn close(&mut self) -> Result<Vec<Member>, SqlError> {
         (self.open, self.is_lost) = (None, false);
         self.savepoints.clear();
+        self.footprint = Footprint::default();
         let members = std::mem::take(&mut self.members);
         if self.watch.take().is_some_and(Watch::end) {
             members.into_iter().filter_map(|member| member.lease).for_each(|mut lease| lease.discard());

@@ -128,11 +128,20 @@ impl Inbox {
     }
 }
 
+/// A place in an [`Outbox`] to go back to.
+#[derive(Debug, Clone, Copy)]
+pub struct Mark {
+    length: usize,
+    sequence: u8,
+    sendings: u64,
+}
+
 /// Framed bytes that wait to be sent.
 #[derive(Debug, Default)]
 pub struct Outbox {
     buffer: Vec<u8>,
     sent: usize,
+    sendings: u64,
     /// The number that the next frame gets.
     pub sequence: u8,
 }
@@ -146,6 +155,7 @@ impl Outbox {
     #[inline]
     pub fn sent(&mut self, count: usize) {
         self.sent += count;
+        self.sendings += 1;
         if self.sent == self.buffer.len() {
             self.buffer.clear();
             self.sent = 0;
@@ -160,15 +170,18 @@ impl Outbox {
         }
     }
 
-    /// A place to go back to, as long as nothing is sent meanwhile.
     #[inline]
-    pub fn mark(&self) -> (usize, u8) {
-        (self.buffer.len(), self.sequence)
+    pub fn mark(&self) -> Mark {
+        Mark { length: self.buffer.len(), sequence: self.sequence, sendings: self.sendings }
     }
 
-    pub fn rewind(&mut self, (length, sequence): (usize, u8)) {
-        self.buffer.truncate(length);
-        self.sequence = sequence;
+    /// Takes back what was added since `mark`, unless something has been sent meanwhile. Returns whether it did.
+    pub fn rewind(&mut self, mark: Mark) -> bool {
+        if mark.sendings == self.sendings {
+            self.buffer.truncate(mark.length);
+            self.sequence = mark.sequence;
+        }
+        mark.sendings == self.sendings
     }
 
     /// Adds the packet whose payload `write` appends.

@@ -15,7 +15,7 @@ pub use auth::{AuthStep, Authenticator, Plugin};
 pub use bytes::{Put, Reader};
 pub use column::{BINARY_CHARSET, Column, column_flag, column_type};
 pub use command::Command;
-pub use frame::{FrameHeader, Inbox, MAX_FRAME, Outbox};
+pub use frame::{FrameHeader, Inbox, MAX_FRAME, Mark, Outbox};
 pub use handshake::{Capabilities, Greeting, Login, NONCE_LENGTH};
 pub use reply::{FILE_REQUEST, Part, ReplyReader};
 pub use row::{Cells, Protocol, put_row};

@@ -100,6 +100,11 @@ impl SqlError {
         })
     }
 
+    /// Whether a server hangs up after it. 1927 is MariaDB's "connection was killed".
+    pub fn ends_connection(&self) -> bool {
+        self.state.starts_with(b"08") || self.code == 1927
+    }
+
     pub fn put(&self, out: &mut Vec<u8>) {
         out.push(0xFF);
         out.put_u16(self.code);

@@ -1,11 +1,13 @@
 //! `[groups.NAME]`
 
 use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
 
 use super::node::Node;
-use crate::{Environment, Group, ServerUrl, names};
+use crate::{Balance, Environment, Group, ServerUrl, names};
 
 const URL_EXAMPLE: &str = "mysql://user:password@host:3306";
+const MAX_LAG: Duration = Duration::from_secs(2);
 
 pub fn read(entries: &[Node], environment: Environment) -> BTreeMap<String, Group> {
     let mut line_of_endpoint = HashMap::new();
@@ -21,10 +23,33 @@ pub fn read(entries: &[Node], environment: Environment) -> BTreeMap<String, Grou
     };
     let mut group = |node: Node| {
         node.accept(names::check_group(node.name));
-        let section = node.section(&["primary", "replicas"], "[groups.a]")?;
+        let section = node.section(&["primary", "replicas", "balance", "max_lag_ms"], "[groups.a]")?;
         let primary = section.required("primary", &format!("primary = \"{URL_EXAMPLE}\"")).and_then(&mut server);
-        let replicas = section.optional("replicas").into_iter().flat_map(Node::items).filter_map(&mut server).collect();
-        Some(Group { primary: primary?, replicas })
+        let (mut replicas, mut weights, mut weighted) = (Vec::new(), Vec::new(), None);
+        for item in section.optional("replicas").into_iter().flat_map(Node::items) {
+            let Some((url, weight)) = url_and_weight(item) else { continue };
+            replicas.extend(server(url));
+            weights.push(weight.and_then(|node| node.number(1..=10_000)).unwrap_or(1));
+            weighted = weighted.or(weight);
+        }
+        let balance = match (section.optional("balance").and_then(|node| node.choice(&Balance::NAMES)), weighted) {
+            (None | Some(Balance::Weighted), Some(_)) => Balance::Weighted,
+            (_, Some(weight)) => weight.refuse(
+                "this group's `balance` takes no weights",
+                "Write balance = \"weighted\", or leave the weights out",
+            )?,
+            (balance, None) => balance.unwrap_or(Balance::Random),
+        };
+        let max_lag = section.optional("max_lag_ms").and_then(|node| node.milliseconds(200)).unwrap_or(MAX_LAG);
+        Some(Group { primary: primary?, replicas, weights, balance, max_lag })
     };
     entries.iter().filter_map(|&node| Some((node.name.to_owned(), group(node)?))).collect()
+}
+
+fn url_and_weight(item: Node) -> Option<(Node, Option<Node>)> {
+    if !item.has_entries() {
+        return Some((item, None));
+    }
+    let section = item.section(&["url", "weight"], "{ url = \"...\", weight = 3 }")?;
+    Some((section.required("url", &format!("url = \"{URL_EXAMPLE}\""))?, section.optional("weight")))
 }

@@ -4,6 +4,7 @@
 
 use std::cell::RefCell;
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -100,6 +101,20 @@ impl<'a> Node<'a> {
         number
             .filter(|number| allowed.contains(number))
             .or_else(|| self.refuse(format!("{} is out of range", quoted(self.name)), format!("Write {wanted}")))
+    }
+
+    pub fn milliseconds(self, least: u32) -> Option<Duration> {
+        self.number(least..=86_400_000).map(|milliseconds| Duration::from_millis(milliseconds.into()))
+    }
+
+    pub fn choice<T: Copy>(self, choices: &[(&str, T)]) -> Option<T> {
+        let text = self.text(choices.first().map_or("", |(name, _)| name))?;
+        let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+        self.accept(crate::choice_named(choices, text).ok_or_else(|| names::unknown(self.name, text, &names)))
+    }
+
+    pub fn has_entries(self) -> bool {
+        self.value.as_table().is_some()
     }
 
     /// The items of a list, each under the list's name.

@@ -2,17 +2,28 @@
 
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
-use std::time::Duration;
 
 use super::node::Node;
 use crate::Proxy;
 use crate::rules::MEGABYTE;
 
-const KEYS: &[&str] = &["listen", "admin", "threads", "pool_size", "pool_wait_ms", "gather_budget_mb"];
+const KEYS: &[&str] = &[
+    "listen",
+    "admin",
+    "threads",
+    "pool_size",
+    "pool_wait_ms",
+    "gather_budget_mb",
+    "max_clients",
+    "switch_wait_ms",
+    "hang_timeout_ms",
+    "outside_writers",
+];
 
 pub fn read(node: Node) -> Option<Proxy> {
     let section = node.section(KEYS, "[proxy]")?;
     let number = |key, most| section.optional(key).and_then(|node| node.number(1..=most));
+    let duration = |key, least| section.optional(key).and_then(|node| node.milliseconds(least));
     let (listen, admin) = (section.optional("listen"), section.optional("admin"));
     let default = Proxy::default();
     let proxy = Proxy {
@@ -20,9 +31,13 @@ pub fn read(node: Node) -> Option<Proxy> {
         admin: admin.and_then(address).unwrap_or(default.admin),
         threads: number("threads", 1024).and_then(|threads| NonZeroUsize::new(threads as usize)),
         pool_size: number("pool_size", 100_000).unwrap_or(default.pool_size),
-        pool_wait: number("pool_wait_ms", 3_600_000).map_or(default.pool_wait, |ms| Duration::from_millis(ms.into())),
+        pool_wait: duration("pool_wait_ms", 1).unwrap_or(default.pool_wait),
         gather_budget: number("gather_budget_mb", 1_048_576)
             .map_or(default.gather_budget, |megabytes| (megabytes as usize).saturating_mul(MEGABYTE)),
+        max_clients: number("max_clients", 10_000_000).unwrap_or(default.max_clients),
+        switch_wait: duration("switch_wait_ms", 0).unwrap_or(default.switch_wait),
+        hang_timeout: duration("hang_timeout_ms", 500).unwrap_or(default.hang_timeout),
+        outside_writers: section.optional("outside_writers").and_then(Node::flag).unwrap_or(default.outside_writers),
     };
     if overlap(proxy.listen, proxy.admin) {
         let fault = format!("`listen` and `admin` both use port {}", proxy.listen.port());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::check_reference;
 use super::node::Node;
 use crate::secret::referenced_password;
-use crate::{Environment, MAX_SHARDS, Secret, User, names};
+use crate::{Consistency, Environment, MAX_SHARDS, Secret, User, names};
 
 pub fn read(entries: &[Node], databases: Option<&[&str]>, environment: Environment) -> BTreeMap<String, User> {
     entries.iter().filter_map(|&node| Some((node.name.to_owned(), user(node, databases, environment)?))).collect()
@@ -13,11 +13,15 @@ pub fn read(entries: &[Node], databases: Option<&[&str]>, environment: Environme
 
 fn user(node: Node, defined: Option<&[&str]>, environment: Environment) -> Option<User> {
     node.accept(names::check_identifier("user", node.name));
-    let section = node.section(&["password", "databases", "max_shards"], "[users.app]")?;
+    let section =
+        node.section(&["password", "databases", "max_shards", "consistency", "statement_timeout_ms"], "[users.app]")?;
     let password = section.required("password", "password = \"...\"").and_then(|node| password(node, environment));
     let databases = section.required("databases", "databases = [\"shop\"]").map(|node| databases(node, defined));
     let max_shards = section.optional("max_shards").and_then(|node| node.number(1..=MAX_SHARDS));
-    Some(User { password: password?, databases: databases?, max_shards })
+    let consistency =
+        section.optional("consistency").and_then(|node| node.choice(&Consistency::NAMES)).unwrap_or_default();
+    let statement_timeout = section.optional("statement_timeout_ms").and_then(|node| node.milliseconds(1));
+    Some(User { password: password?, databases: databases?, max_shards, consistency, statement_timeout })
 }
 
 fn password(node: Node, environment: Environment) -> Option<Secret> {

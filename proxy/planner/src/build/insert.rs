@@ -56,6 +56,7 @@ impl Builder<'_, '_> {
         let mut plan = DataPlan { key_checks, has_summary, ..self.write_plan(span, spread, verb, &[insert.target]) };
         self.note_ids(&insert, &mut plan);
         self.route_rows(span, &insert, &mut plan);
+        plan.effects.changes_only_own_keys &= !plan.needs_rehearsal && plan.key_checks.is_empty();
         plan.rehearsal = Some(match plan.key_checks.first() {
             Some(check) => Err(moves_rows(&check.rule)),
             None => is_alone.and_then(|()| self.rehearse_rows(span, insert, verb)),

@@ -42,7 +42,8 @@ impl Builder<'_, '_> {
         }
         let ignores_errors = syntax.find(Span::new(span.start, tables.start), &["IGNORE"]).is_some();
         let write = Modification { span, clauses, block, targets, assigned, ignores_errors };
-        let plan = self.modification(write, computes_key || !key_checks.is_empty())?;
+        let mut plan = self.modification(write, computes_key || !key_checks.is_empty())?;
+        plan.effects.changes_only_own_keys &= !computes_key && key_checks.is_empty();
         Ok(DataPlan { key_checks, needs_rehearsal: computes_key, ..plan })
     }
 

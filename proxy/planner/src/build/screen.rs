@@ -73,6 +73,7 @@ impl Builder<'_, '_> {
             "autocommit" => SessionValue::Autocommit,
             "in_transaction" => SessionValue::InTransaction,
             "last_insert_id" | "identity" => SessionValue::LastInsertId,
+            "rhumb_consistency" => SessionValue::Consistency,
             "warning_count" => SessionValue::WarningCount,
             "pseudo_thread_id" => SessionValue::ConnectionId,
             "error_count" | "last_gtid" => return Err(refusal::because(format!("@@{name} is not available"), SHARED)),

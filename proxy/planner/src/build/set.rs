@@ -1,5 +1,6 @@
 //! SET.
 
+use rhumb_rules::{Consistency, choice_named};
 use rhumb_wire::SqlError;
 
 use super::screen::system_variable;
@@ -34,7 +35,7 @@ const REFUSED_PREFIXES: &[&str] =
 impl Builder<'_, '_> {
     pub(super) fn set(&mut self, span: Span) -> Result<Action, SqlError> {
         let syntax = self.syntax;
-        let mut plan = SetPlan { statement: None, changes: Vec::new(), autocommit: None };
+        let mut plan = SetPlan { statement: None, changes: Vec::new(), autocommit: None, consistency: None };
         let body = span.starting_at(span.start + 1);
         if syntax.is_any(body.start, &["SESSION", "LOCAL"]) && syntax.is(body.start + 1, "TRANSACTION") {
             let traits = transaction::characteristics(syntax, body.starting_at(body.start + 2))?;
@@ -45,13 +46,13 @@ impl Builder<'_, '_> {
         }
         let mut kept = Vec::new();
         for item in syntax.list(body) {
-            let changes = self.set_item(item, &mut plan.autocommit)?;
+            let changes = self.set_item(item, &mut plan)?;
             kept.extend((!changes.is_empty()).then_some(item));
             plan.changes.extend(changes);
         }
         if !self.analysis.sources.is_empty() {
             return Err(refusal::because("SET cannot read tables", "select the value first"));
-        } else if kept.is_empty() && plan.autocommit.is_none() {
+        } else if kept.is_empty() && plan.autocommit.is_none() && plan.consistency.is_none() {
             return Err(syntax.fault(span.end));
         }
         for item in kept {
@@ -66,7 +67,7 @@ impl Builder<'_, '_> {
     }
 
     /// The variables that one assignment changes on a server.
-    fn set_item(&mut self, item: Span, autocommit: &mut Option<bool>) -> Result<Vec<Setting>, SqlError> {
+    fn set_item(&mut self, item: Span, plan: &mut SetPlan) -> Result<Vec<Setting>, SqlError> {
         let syntax = self.syntax;
         if syntax.is_any(item.start, &["NAMES", "CHARSET", "CHARACTER", "CHAR"]) {
             return match syntax.find(item, &["("]) {
@@ -109,9 +110,21 @@ impl Builder<'_, '_> {
         let switch = self.switch(value);
         if name == "autocommit" {
             self.fix(value);
-            *autocommit = Some(
+            plan.autocommit = Some(
                 switch.ok_or_else(|| refusal::because("this value for autocommit is not supported", "write 0 or 1"))?,
             );
+            return Ok(Vec::new());
+        } else if name == "rhumb_consistency" {
+            self.fix(value);
+            let text: String = value.range().map(|at| syntax.name(at)).collect();
+            let level = choice_named(&Consistency::NAMES, &text);
+            if level.is_none() && !text.eq_ignore_ascii_case("DEFAULT") {
+                let message = format!(
+                    "Variable '{name}' can't be set to the value of '{text:.64}'; use 'fresh', 'own-writes' or 'eventual'"
+                );
+                return Err(SqlError::new(1231, b"42000", message));
+            }
+            plan.consistency = Some(level);
             return Ok(Vec::new());
         } else if name == "sql_auto_is_null" && switch == Some(false)
             || name.ends_with("storage_engine")

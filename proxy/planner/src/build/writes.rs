@@ -13,6 +13,15 @@ use crate::text::{Kind, Span};
 impl Builder<'_, '_> {
     pub(super) fn write_plan(&mut self, span: Span, spread: Spread, verb: Verb, targets: &[SourceId]) -> DataPlan {
         self.effects.reads_clock |= targets.iter().any(|&target| self.fills(target, Filled::Clock));
+        let may_replace = verb == Verb::Upsert || self.syntax.is(span.start, "REPLACE");
+        let is_contained = |&target: &SourceId| {
+            let key = self.key_position(target).map(|key| &self.columns_of(target)[key].name);
+            self.table_of(target).zip(key).is_some_and(|(table, key)| {
+                let can_clash = may_replace && table.unique_keys.iter().any(|unique| !unique.has(key));
+                !(table.has_triggers || table.cascades || can_clash)
+            })
+        };
+        self.effects.changes_only_own_keys = targets.iter().all(is_contained);
         let writes_copies = self.has_several_shards() && targets.iter().any(|&target| self.is_broadcast(target));
         DataPlan { verb: Some(verb), writes_copies, ..self.data_plan(span, Access::Write, spread) }
     }

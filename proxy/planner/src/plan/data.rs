@@ -30,6 +30,8 @@ pub struct Effects {
     pub is_upsert: bool,
     /// It writes, and picks its rows by searching, which below REPEATABLE READ may find others in each copy.
     pub searches: bool,
+    /// No row changes but those with the keys that it names.
+    pub changes_only_own_keys: bool,
     /// IGNORE.
     pub ignores_errors: bool,
     /// SQL_CALC_FOUND_ROWS.
@@ -231,6 +233,21 @@ impl DataPlan {
     /// The shards that hold rows which matter, in order; at least one.
     pub fn shards(&self, statement: &Statement) -> Vec<u32> {
         shards_for(&self.needs, statement).to_ask(self.shard_count())
+    }
+
+    /// Adds the keys of all rows of sharded tables that it reads or changes. False if those are not known.
+    #[inline]
+    pub fn list_keys(&self, statement: &Statement, found: &mut Vec<i128>) -> bool {
+        let lists = |table: &TableNeed| match &table.need {
+            Need::Keys(rule, keys) => rule.list(keys, statement, found),
+            _ => true,
+        };
+        (self.access != Access::Write || self.effects.changes_only_own_keys)
+            && self.needs.iter().all(lists)
+            && self
+                .insert
+                .iter()
+                .all(|insert| insert.keys.iter().all(|&key| insert.rule.list_one(statement.literal(key), found)))
     }
 
     /// Whether it names a table that exists on shard 0 only.

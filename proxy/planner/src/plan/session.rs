@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rhumb_rules::Consistency;
+
 use crate::{Catalog, Template};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -35,11 +37,13 @@ pub enum Setting {
 
 #[derive(Debug)]
 pub struct SetPlan {
-    /// What a server runs, so that it checks and computes the values. `None` if only autocommit is set.
+    /// What a server runs, so that it checks and computes the values. `None` if only Rhumb's own variables are set.
     pub statement: Option<Template>,
     /// The variables to read back from it.
     pub changes: Vec<Setting>,
     pub autocommit: Option<bool>,
+    /// `Some(None)` for the user's own.
+    pub consistency: Option<Option<Consistency>>,
 }
 
 #[derive(Debug)]

@@ -3,6 +3,7 @@
 mod keys;
 mod list;
 mod shards;
+mod touched;
 
 pub(crate) use keys::{KeyRule, Keys, whole_number};
 pub(crate) use list::{KeyList, next_member};

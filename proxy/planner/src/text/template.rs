@@ -1,5 +1,7 @@
 //! Outgoing SQL is the client's own bytes with names spliced in; nothing is ever printed from a syntax tree.
 
+use rhumb_rules::Consistency;
+
 use super::{Span, Statement};
 
 /// What a function such as `DATABASE()` gives, and a shared server connection cannot know.
@@ -14,6 +16,7 @@ pub(crate) enum SessionValue {
     Autocommit,
     InTransaction,
     WarningCount,
+    Consistency,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -28,6 +31,7 @@ pub struct SessionValues {
     pub autocommit: bool,
     pub in_transaction: bool,
     pub warning_count: u16,
+    pub consistency: Consistency,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -198,6 +202,7 @@ impl SessionValues {
             SessionValue::FoundRows => signed(self.found_rows.into()),
             SessionValue::Autocommit => signed(self.autocommit.into()),
             SessionValue::InTransaction => unsigned(self.in_transaction.into()),
+            SessionValue::Consistency => text(self.consistency.name()),
             SessionValue::WarningCount => unsigned(self.warning_count.into()),
         }
     }

@@ -32,8 +32,10 @@ impl Executor {
             [only] if count == 1 => self.define_only_copy(only, definition).await,
             shares => self.define_copies(shares, definition, request).await,
         };
-        for (shard, &group) in (0..).zip(snapshot.placement(catalog)) {
-            snapshot.groups[group].note_write(shard);
+        let groups: Vec<_> = shares.into_iter().map(|share| share.group).collect();
+        for group in groups {
+            group.note_unmarked_writes();
+            group.announce_write().await;
         }
         outcome
     }

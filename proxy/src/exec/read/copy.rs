@@ -277,6 +277,7 @@ fn over_budget(budget: usize) -> SqlError {
 /// Runs while the client goes on. A connection that cannot be cleaned is closed, and its tables with it.
 pub fn clean_up<'t>(mut lease: Lease, tables: impl Iterator<Item = &'t String>) {
     let sql = format!("DROP TEMPORARY TABLE IF EXISTS {}", tables.map(String::as_str).collect::<Vec<_>>().join(", "));
+    lease.set_deadline(None);
     tokio::spawn(async move {
         if lease.is_idle() && lease.run(sql).await.is_err() {
             lease.discard();

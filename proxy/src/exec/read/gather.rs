@@ -15,7 +15,9 @@ impl Executor {
         let Execution { plan, request, binding, snapshot } = execution;
         let (gather, shard) = (read.gather.as_ref().map_err(Clone::clone)?, execution.scratch_shard());
         let group = snapshot.group_of(binding.catalog, shard);
-        let mut lease = group.lease(self.replica(group, &[shard], plan.access, request.role), Purpose::Scratch).await?;
+        let replica = self.replica(group, &[shard], plan.access, request.role).await;
+        let mut lease = group.lease(replica, Purpose::Scratch, false).await?;
+        lease.set_deadline(self.deadline);
         let (session, probe) = (self.settings.clone(), read.probe(&binding, shard).outgoing);
         let loaded = self.load_inputs(execution, gather, Some(&probe), shard, &mut lease).await;
         self.settings = session;

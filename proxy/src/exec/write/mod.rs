@@ -71,7 +71,7 @@ impl Executor {
         }
         let Progress { is_alone, groups, tally, warnings, generates_id } = progress;
         for (group, shards) in groups {
-            shards.into_iter().for_each(|shard| self.transaction.note_write(group, shard));
+            self.transaction.note_write(group, &shards, self.view.keys()).await;
         }
         if is_alone {
             self.transaction.commit().await?;

@@ -23,7 +23,8 @@ impl Executor {
             self.check_breadth(plan.shards(binding.statement).len())?;
         }
         let shard = execution.scratch_shard();
-        let mut scratch = snapshot.group_of(binding.catalog, shard).primary.lease(Purpose::Rehearsal).await?;
+        let mut scratch = snapshot.group_of(binding.catalog, shard).lease(None, Purpose::Rehearsal, true).await?;
+        scratch.set_deadline(self.deadline);
         let outcome = async {
             self.run_on_copies(execution, rehearsal, shard, &mut scratch, progress).await?;
             for write_back in &rehearsal.write_backs {

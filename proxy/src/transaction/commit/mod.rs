@@ -15,6 +15,7 @@ use super::decision::{self, Outcome};
 use super::member::Member;
 use super::recovery;
 use super::xid::Xid;
+use crate::cluster::Footprint;
 use crate::failure::Failure;
 
 /// Well within the silence after which recovery takes the owner for frozen.
@@ -22,21 +23,32 @@ const PING_INTERVAL: Duration = Duration::from_millis(500);
 const INQUIRY_TIME: Duration = Duration::from_secs(2);
 const INQUIRY_PAUSE: Duration = Duration::from_millis(50);
 
-pub async fn commit(members: Vec<Member>) -> Result<(), Failure> {
-    let has_written: Vec<bool> = members.iter().map(|member| !member.written.is_empty()).collect();
+pub async fn commit(mut members: Vec<Member>, footprint: Footprint) -> Result<(), Failure> {
+    let has_written: Vec<bool> = members.iter().map(|member| member.has_written).collect();
+    let is_in_place =
+        |member: &Member| member.lease.as_ref().map_or(Ok(()), |lease| member.group.check_is_primary(lease));
+    if let Err(failure) = members.iter().filter(|member| member.has_written).try_for_each(is_in_place) {
+        members.iter_mut().filter_map(|member| member.lease.as_mut()).for_each(|lease| lease.discard());
+        return Err(failure.noting("the transaction was rolled back"));
+    }
     let mut live = Live(members);
     let ending = protocol::commit(&mut live, &has_written).await;
-    for Member { group, written, .. } in &live.0 {
-        written.iter().for_each(|&shard| group.note_write(shard));
-    }
+    // Its connections are free before anything more is waited for.
+    let members: Vec<_> = live.0.into_iter().map(|member| (member.group, member.branch)).collect();
+    members.iter().take(1).for_each(|(group, _)| group.marks.note(&footprint));
     match ending {
         Ending::Committed(untold) => {
-            for Member { group, branch, .. } in untold.into_iter().map(|member| &live.0[member]) {
+            for (group, branch) in untold.into_iter().map(|member| &members[member]) {
                 branch.iter().for_each(|xid| recovery::finish_soon(group, xid.clone()));
+            }
+            for ((group, _), has_written) in members.iter().zip(has_written) {
+                if has_written {
+                    group.announce_write().await;
+                }
             }
             Ok(())
         }
-        Ending::RolledBack(failure) if live.0.len() == 1 => Err(failure),
+        Ending::RolledBack(failure) if members.len() == 1 => Err(failure),
         Ending::RolledBack(failure) => Err(failure.noting("the transaction was rolled back")),
         Ending::Unknown(failure) => Err(failure.noting("whether the transaction committed is unknown")),
     }
@@ -46,7 +58,7 @@ struct Live(Vec<Member>);
 
 impl Live {
     fn branches(&self) -> impl Iterator<Item = (&str, &Xid)> {
-        let writers = self.0.iter().filter(|member| !member.written.is_empty());
+        let writers = self.0.iter().filter(|member| member.has_written);
         writers.filter_map(|member| Some((member.group.name.as_str(), member.branch.as_ref()?)))
     }
 
@@ -89,7 +101,7 @@ impl Members for Live {
     }
 
     async fn inquire(&mut self) -> Option<Outcome> {
-        let (decider, (_, xid)) = (&self.0[0].group.primary, self.branches().next()?);
+        let (decider, (_, xid)) = (&self.0[0].group, self.branches().next()?);
         let ask = async || decision::inquire(&mut decider.connect_apart().await?, xid, Duration::ZERO).await;
         let persist = async {
             loop {

@@ -54,7 +54,10 @@ pub async fn commit(members: &mut impl Members, has_written: &[bool]) -> Ending 
     let ending = match insist(members, &[(decider, Order::Commit)]).await {
         Ok(()) => finish(members, &branches).await,
         Err(lost @ Failure::Server(_)) if branches.is_empty() => Ending::Unknown(lost),
-        Err(refused) if branches.is_empty() => Ending::RolledBack(refused),
+        Err(refused) if branches.is_empty() || refused.is_read_only() => {
+            members.tell(&each(&branches, Order::RollBack)).await;
+            Ending::RolledBack(refused)
+        }
         Err(failure) => find_out(members, &branches, failure).await,
     };
     // Last, so that whoever waits for a lock of theirs sees the writes that it guarded.

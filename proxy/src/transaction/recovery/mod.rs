@@ -92,7 +92,7 @@ impl Recovery {
         let settling =
             self.errands.run(group, async |connection| branch::settle(connection, xid, outcome, PATIENCE).await);
         if settling.await.ok_or(&*group.name)? {
-            group.note_write_anywhere();
+            group.note_unmarked_writes();
             tracing::info!("recovered transaction {} on group {}: {outcome:?}", xid.id, group.name);
         }
         Ok(())
@@ -102,18 +102,17 @@ impl Recovery {
 /// Commits a branch whose connection broke after the decision. Its client has been told that it is committed, so the
 /// group's statements wait for this.
 pub(super) fn finish_soon(group: &Arc<Group>, xid: Xid) {
-    let (hold, group) = (group.primary.hold(), Arc::downgrade(group));
+    let (hold, group) = (group.hold(), Arc::downgrade(group));
     tokio::spawn(async move {
         let _hold = hold;
         loop {
             sleep(CLOSING_TIME).await;
-            let Some(group) = group.upgrade() else { return };
+            let Some(group) = group.upgrade().filter(|group| !group.is_retired()) else { return };
             let attempt = async {
-                branch::settle(&mut group.primary.connect_apart().await?, &xid, Outcome::Committed, Duration::ZERO)
-                    .await
+                branch::settle(&mut group.connect_apart().await?, &xid, Outcome::Committed, Duration::ZERO).await
             };
             if let Ok(Ok(true)) = timeout(FINISHING_DEADLINE, attempt).await {
-                return group.note_write_anywhere();
+                return group.note_unmarked_writes();
             }
         }
     });

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-/// For each source, or each of MariaDB's domains, the ranges of its transaction numbers.
+/// For each source, or each of MariaDB's pairs of domain and server, the ranges of its transaction numbers.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Position(BTreeMap<String, Vec<(u64, u64)>>);
 
@@ -12,8 +12,8 @@ impl Position {
         let mut position = Self::default();
         for member in text.split(',').map(str::trim).filter(|member| !member.is_empty()) {
             let Some((uuid, parts)) = member.split_once(':') else {
-                let (domain, rest) = member.split_once('-')?;
-                position.0.entry(domain.to_owned()).or_default().push((1, rest.split_once('-')?.1.parse().ok()?));
+                let (source, number) = member.rsplit_once('-')?;
+                position.0.entry(source.to_owned()).or_default().push((1, number.parse().ok()?));
                 continue;
             };
             let mut source = uuid.to_owned();
@@ -28,6 +28,16 @@ impl Position {
         Some(position)
     }
 
+    /// For MariaDB's: whether `other` has a higher number in some domain, whichever server wrote it.
+    pub fn is_behind(&self, other: &Self) -> bool {
+        let last_in = |position: &Self, source: &str| {
+            let of_domain = position.0.iter().filter(|(own, _)| own.split('-').next() == source.split('-').next());
+            of_domain.flat_map(|(_, ranges)| ranges).map(|(_, last)| *last).max()
+        };
+        other.0.keys().any(|source| last_in(self, source) < last_in(other, source))
+    }
+
+    /// On MariaDB, a higher number from another server does not count: it may be an old primary's, and lost.
     pub fn includes(&self, other: &Self) -> bool {
         other.0.iter().all(|(source, ranges)| {
             let own = self.0.get(source).map_or(&[][..], Vec::as_slice);
@@ -46,7 +56,8 @@ mod tests {
 
     #[test]
     fn every_domain_must_be_reached() {
-        assert!(includes("0-1-10,1-2-5", "0-9-10"));
+        assert!(includes("0-1-11,1-2-5", "0-1-10"));
+        assert!(!includes("0-1-11", "0-9-10"));
         assert!(!includes("0-1-10", "0-1-10,1-2-5"));
         assert!(!includes("0-1-9", "0-1-10"));
     }

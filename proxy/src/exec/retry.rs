@@ -1,0 +1,57 @@
+//! A second try, where the first has certainly changed nothing and the client has heard nothing of it.
+
+use std::time::Duration;
+
+use rhumb_planner::{Access, DataPlan, Role, Route};
+use rhumb_wire::{Mark, SqlError};
+use tokio::time::Instant;
+
+use super::{Executor, Request};
+use crate::failure::Failure;
+
+const MOST_RETRIES: usize = 2;
+/// Long enough for a probe to see that the primary has stepped down.
+const SWITCH_PAUSE: Duration = Duration::from_millis(150);
+/// How a server ends a statement, or a sort within one, that it was told to stop.
+const INTERRUPTED: [u16; 2] = [1317, 1028];
+
+impl Executor {
+    /// `was_untouched` says that the statement is the first of its transaction, if it has one.
+    pub(super) async fn retry(
+        &mut self,
+        plan: &DataPlan,
+        request: &Request<'_>,
+        route: Route,
+        (start, was_untouched): (Mark, bool),
+        mut failure: Failure,
+    ) -> Result<(), Failure> {
+        for retries in 1..=MOST_RETRIES {
+            let may_be_switching = || self.snapshot.groups.iter().any(|group| group.may_be_switching());
+            let awaits_primary = failure.is_read_only() && plan.file.is_none() && may_be_switching();
+            let has_lost_read = failure.is_of_server() && plan.access != Access::Write && !self.transaction.is_open();
+            let may_retry = (awaits_primary || has_lost_read) && was_untouched && !self.is_overdue();
+            if !may_retry || !self.client.socket.outbox.rewind(start) {
+                break;
+            } else if awaits_primary {
+                self.transaction.start_over().await;
+                tokio::time::sleep(SWITCH_PAUSE).await;
+            }
+            let role = if retries == MOST_RETRIES { Some(Role::Primary) } else { request.role };
+            match self.attempt(plan, &Request { role, ..*request }, route).await {
+                Ok(()) => return Ok(()),
+                Err(again) => failure = again,
+            }
+        }
+        Err(match failure {
+            Failure::Sql(error) if INTERRUPTED.contains(&error.code) && self.is_overdue() => {
+                let message = "Query execution was interrupted, maximum statement execution time exceeded";
+                SqlError::new(3024, b"HY000", format!("{message}; see statement_timeout_ms in Rhumb's rules")).into()
+            }
+            other => other,
+        })
+    }
+
+    fn is_overdue(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+}
