@@ -120,6 +120,8 @@ pub struct Table {
     /// The primary key too.
     pub unique_keys: Vec<UniqueKey>,
     pub has_triggers: bool,
+    /// A foreign key refers to it.
+    pub is_parent: bool,
     /// A foreign key changes other rows when one of these is deleted or updated.
     pub cascades: bool,
 }

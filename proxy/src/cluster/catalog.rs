@@ -108,15 +108,17 @@ async fn read_unique_keys(conn: &mut Conn, schema: &str, catalog: &mut Catalog) 
 
 async fn read_side_effects(conn: &mut Conn, schema: &str, catalog: &mut Catalog) -> Result<(), ControlError> {
     let sql = format!(
-        "SELECT event_object_table, TRUE FROM information_schema.triggers WHERE event_object_schema = {schema}
-         UNION ALL SELECT referenced_table_name, FALSE FROM information_schema.referential_constraints
-         WHERE constraint_schema = {schema} AND NOT (update_rule IN {INERT} AND delete_rule IN {INERT}) LIMIT {}",
+        "SELECT event_object_table, TRUE, FALSE FROM information_schema.triggers WHERE event_object_schema = {schema}
+         UNION ALL SELECT referenced_table_name, FALSE, NOT (update_rule IN {INERT} AND delete_rule IN {INERT})
+         FROM information_schema.referential_constraints WHERE constraint_schema = {schema} LIMIT {}",
         u64::MAX
     );
-    for (table, is_trigger) in select::<(String, bool)>(conn, &sql).await? {
+    for (table, is_trigger, cascades) in select::<(String, bool, bool)>(conn, &sql).await? {
         let name = catalog.fold(&table);
         if let Some(table) = catalog.tables.get_mut(&name) {
-            *if is_trigger { &mut table.has_triggers } else { &mut table.cascades } = true;
+            table.has_triggers |= is_trigger;
+            table.is_parent |= !is_trigger;
+            table.cascades |= cascades;
         }
     }
     Ok(())

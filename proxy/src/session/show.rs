@@ -53,6 +53,7 @@ impl Session {
                 steps.iter().map(|step| row([step.name, &step.shards, step.runs_on, &step.sql])).collect()
             }
         };
+        executor.values.row_count = -1;
         executor.update_status();
         Ok(executor.client.table(request.protocol, &columns(action), &rows)?)
     }

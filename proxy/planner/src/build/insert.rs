@@ -257,6 +257,7 @@ impl Builder<'_, '_> {
                 }
                 _ => {
                     !matches!(insert.values, Values::Selected(_))
+                        && !(syntax.is(insert.body.end, "AS") && syntax.is(insert.body.end + 2, "("))
                         && syntax.is_name(value.start)
                         && syntax.dotted_end(value.start) == value.end
                         && is_same(value.end - 1)

@@ -9,7 +9,7 @@ use crate::analysis::{Block, SourceId};
 use crate::catalog::Filled;
 use crate::plan::{DataPlan, Home, Load, LocalFile, Spread, Verb};
 use crate::text::{Edit, Kind, LineFormat, Span, Template};
-use crate::{quote_name, refusal};
+use crate::{Flavor, quote_name, refusal};
 
 /// Single bytes, or UTF-8: no byte of a longer character looks like a terminator.
 const SPLITTABLE_CHARSETS: [&str; 9] = ["utf8", "latin", "ascii", "binary", "cp125", "cp8", "koi8", "greek", "hebrew"];
@@ -69,7 +69,7 @@ impl Builder<'_, '_> {
         let columns: Vec<usize> = fields.iter().flatten().chain(&assigned).copied().collect();
         let is_alike = self.copies_stay_alike(&[target], true) != Some(false);
         let field_of =
-            |column| fields.iter().position(|&field| field == Some(column)).filter(|_| !assigned.contains(&column));
+            |column| fields.iter().rposition(|&field| field == Some(column)).filter(|_| !assigned.contains(&column));
         let id = self.columns_of(target).iter().position(|column| column.filled == Filled::AutoIncrement);
         let (home, id_refusal) = (self.home(target), self.id_refusal(target));
         let watched = [self.key_position(target).and_then(field_of), id.and_then(field_of)];
@@ -88,6 +88,7 @@ impl Builder<'_, '_> {
                 ignored_lines: layout.ignored_lines,
                 home,
                 watched,
+                reads_ahead: syntax.dialect.flavor == Flavor::MySql && charset.starts_with("utf8"),
                 generates_ids: id.is_some() && id_refusal.is_none(),
                 id_refusal,
                 statement,

@@ -83,6 +83,14 @@ impl Builder<'_, '_> {
         if targets.iter().any(|&target| self.analysis.sources[target].table().is_none()) {
             return Err(refusal::because("a derived table cannot be changed", "name the table itself"));
         }
+        let is_copied_parent =
+            |&target: &_| self.has_copies(target) && self.table_of(target).is_some_and(|table| table.is_parent);
+        if write.ignores_errors && targets.iter().any(is_copied_parent) {
+            return Err(refusal::because(
+                "a foreign key could have IGNORE skip a row in only some copies of a broadcast table",
+                "leave IGNORE out",
+            ));
+        }
         (self.effects.searches, self.effects.ignores_errors) = (true, write.ignores_errors);
         let copies = self.copies_stay_alike(targets, false);
         let root = block.row_roots.first().filter(|_| !self.analysis.has_outer_aggregate);

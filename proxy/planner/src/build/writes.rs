@@ -22,12 +22,16 @@ impl Builder<'_, '_> {
             })
         };
         self.effects.changes_only_own_keys = targets.iter().all(is_contained);
-        let writes_copies = self.has_several_shards() && targets.iter().any(|&target| self.is_broadcast(target));
+        let writes_copies = targets.iter().any(|&target| self.has_copies(target));
         DataPlan { verb: Some(verb), writes_copies, ..self.data_plan(span, Access::Write, spread) }
     }
 
     fn has_several_shards(&self) -> bool {
         self.analysis.catalog.as_ref().is_some_and(|catalog| catalog.rules.shards() > 1)
+    }
+
+    pub(super) fn has_copies(&self, source: SourceId) -> bool {
+        self.has_several_shards() && self.is_broadcast(source)
     }
 
     fn is_broadcast(&self, source: SourceId) -> bool {

@@ -21,6 +21,8 @@ pub struct Load {
     pub(crate) watched: [Option<usize>; 2],
     pub(crate) id_refusal: Option<SqlError>,
     pub(crate) generates_ids: bool,
+    /// MySQL drops the start of a UTF-8 character that the end of its file cuts off.
+    pub(crate) reads_ahead: bool,
     /// Without IGNORE n LINES.
     pub(crate) statement: Template,
 }
@@ -95,12 +97,20 @@ impl Splitter<'_> {
 
     fn place(&mut self, line: &[u8], [key, id]: [Option<&[u8]>; 2]) -> Result<(), SqlError> {
         let number = |field| {
-            Option::map_or(field, ParameterValue::Null, |text: &[u8]| ParameterValue::Decimal(text.trim_ascii()))
+            Option::map_or(field, ParameterValue::Null, |text: &[u8]| {
+                ParameterValue::Decimal(text.trim_ascii().strip_prefix(b"+").unwrap_or(text.trim_ascii()))
+            })
         };
         if let Some(refusal) =
             self.plan.id_refusal.as_ref().filter(|_| whole_number(number(id)).is_none_or(|id| id == 0))
         {
             return Err(refusal.clone());
+        }
+        if self.plan.reads_ahead && (1..4).zip(line.iter().rev()).any(|(left, byte)| byte.leading_ones() > left) {
+            return Err(refusal::because(
+                "a line ends in bytes that are not UTF-8",
+                "name the file's CHARACTER SET, or binary",
+            ));
         }
         let shard = match &self.plan.home {
             Home::Keyed(rule) if matches!(rule.kind, ColumnType::Integer { .. }) => rule.storing(number(key))?,

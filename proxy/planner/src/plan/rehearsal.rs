@@ -59,6 +59,8 @@ pub struct WriteBack {
     /// The values for generated columns. DEFAULT has become NULL, and any other is for the shard to refuse.
     pub(crate) generated: Vec<usize>,
     pub(crate) home: Home,
+    /// Each row gets a statement of its own.
+    pub(crate) is_row_by_row: bool,
     pub(crate) id_refusal: Option<SqlError>,
     pub(crate) writing: Writing,
 }
@@ -188,15 +190,13 @@ impl<'w> Batch<'w> {
     fn queue(&mut self, shard: u32, verb: Verb, frame: &'w Template, row: &[u8], others: &[Vec<u8>]) {
         let (queue, is_list) =
             (&mut self.queues[shard as usize], matches!(verb, Verb::Insert | Verb::Upsert | Verb::MoveIn));
-        // Below REPEATABLE READ, an UPDATE that scans would pass over a copy's row that is just being committed.
-        let may_grow = verb != Verb::Update || !matches!(self.plan.home, Home::Everywhere);
         let fits = |last: &Pending| {
             last.verb == verb
                 && last.fillings[1..].iter().map(|filling| &filling.sql).eq(others)
                 && last.fillings[0].sql.len() + row.len() < LONGEST_STATEMENT
                 && (is_list || last.rows.len() < MOST_ROWS_NAMED)
         };
-        if !(may_grow && queue.last().is_some_and(fits)) {
+        if self.plan.is_row_by_row || !queue.last().is_some_and(fits) {
             self.size += STATEMENT_OVERHEAD + others.iter().map(Vec::len).sum::<usize>();
             let fillings =
                 [Outgoing::default()].into_iter().chain(others.iter().map(|other| Outgoing::text(&other[..])));

@@ -29,6 +29,7 @@ impl LineFormat {
             || quote.len() > 1
             || escape.len() > 1
             || !marks.concat().is_ascii()
+            || escape.iter().any(|byte| byte.is_ascii_alphanumeric() || b" +-.".contains(byte))
             || marks.iter().enumerate().any(overlaps)
         {
             return None;

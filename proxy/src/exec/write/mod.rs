@@ -60,7 +60,8 @@ impl Executor {
     }
 
     async fn write_atomically(&mut self, execution: Execution<'_>, is_rehearsed: bool) -> Result<Done, Failure> {
-        let mut progress = Progress { is_alone: !self.transaction.is_open(), ..Progress::default() };
+        let warnings = Warnings::new(execution.request.protocol);
+        let mut progress = Progress { is_alone: !self.transaction.is_open(), warnings, ..Progress::default() };
         if progress.is_alone {
             self.transaction.begin(Characteristics::default());
         }

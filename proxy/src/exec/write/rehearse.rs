@@ -98,7 +98,7 @@ impl Executor {
             }
             Err(failure) => return Err(failure),
         }
-        progress.warnings.has_stored = true;
+        progress.warnings.has_stored = plan.verb != Some(Verb::Upsert);
         let settings = scratch.settings().with_system([("character_set_results", "'utf8mb4'")]);
         scratch.configure(&settings, true).await
     }

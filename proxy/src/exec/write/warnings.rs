@@ -2,28 +2,30 @@
 
 use std::collections::BTreeSet;
 
-use rhumb_wire::SqlError;
+use rhumb_wire::{Protocol, SqlError};
 
 use crate::backend::Table;
 
 pub const SHOW_WARNINGS: &str = "SHOW WARNINGS LIMIT 1024";
 const MOST_KEPT: usize = 1024;
-/// These are about the statement's text or its table, and not about a row: deprecations, hints, unsafe logging, a
-/// missing default.
-const OF_THE_STATEMENT: [&[u8]; 12] =
-    [b"1064", b"1287", b"1364", b"1592", b"1681", b"3005", b"3126", b"3128", b"3719", b"3720", b"3778", b"3962"];
-
+/// These are about the statement's text: deprecations, hints, unsafe logging.
+const OF_THE_TEXT: [&[u8]; 11] =
+    [b"1064", b"1287", b"1592", b"1681", b"3005", b"3126", b"3128", b"3719", b"3720", b"3778", b"3962"];
+const NO_DEFAULT: &[u8] = b"1364";
 /// In strict mode these fail a write, where a SELECT only warns.
 const FAILS_A_WRITE: [(&str, &[u8; 5]); 4] =
     [("1292", b"22007"), ("1365", b"22012"), ("1411", b"HY000"), ("1441", b"22008")];
-const DATA_TRUNCATED: &[u8] = b"1265";
+/// An invalid ENUM or date gives these each time that it is stored.
+const OF_STORING: [&[u8]; 3] = [b"1264", b"1265", b"1292"];
 
 type Row = Vec<Option<Vec<u8>>>;
 
 #[derive(Default)]
 pub struct Warnings {
     pub count: u64,
-    /// A rehearsal has stored the values once, so an invalid ENUM has been warned of.
+    /// Its client heard of its text when it prepared it.
+    is_prepared: bool,
+    /// A rehearsal has stored all values once.
     pub has_stored: bool,
     /// Each with the number of the row that it is about, as far as that is known.
     kept: Vec<(Option<u64>, Row)>,
@@ -31,16 +33,23 @@ pub struct Warnings {
 }
 
 impl Warnings {
+    pub fn new(protocol: Protocol) -> Self {
+        Self { is_prepared: protocol == Protocol::Binary, ..Self::default() }
+    }
+
+    fn is_repeat(&self, row: &Row) -> bool {
+        self.said_once.contains(row)
+            || self.has_stored && OF_STORING.contains(&code_of(row))
+            || self.is_prepared && OF_THE_TEXT.contains(&code_of(row))
+    }
+
     /// `place` mends a message, and says which row it is about.
     pub fn add(&mut self, count: u16, shown: Table, place: impl Fn(&mut Vec<u8>) -> Option<u64>) {
-        let (repeated, new): (Vec<Row>, Vec<Row>) = shown
-            .rows
-            .into_iter()
-            .take(count.into())
-            .partition(|row| self.said_once.contains(row) || self.has_stored && code_of(row) == DATA_TRUNCATED);
+        let (repeated, new): (Vec<Row>, Vec<Row>) =
+            shown.rows.into_iter().take(count.into()).partition(|row| self.is_repeat(row));
         self.count += u64::from(count) - repeated.len() as u64;
         for mut row in new {
-            let is_general = OF_THE_STATEMENT.contains(&code_of(&row));
+            let is_general = OF_THE_TEXT.contains(&code_of(&row)) || code_of(&row) == NO_DEFAULT;
             self.said_once.extend(is_general.then(|| row.clone()));
             let number = row.last_mut().and_then(|message| place(message.as_mut()?));
             self.kept.push((number.filter(|_| !is_general), row));
@@ -52,7 +61,8 @@ impl Warnings {
 
     /// Takes those of a rehearsal's filters on the shards, which the rehearsal itself may give again.
     pub fn add_from_inputs(&mut self, rows: Vec<Row>, is_strict: bool) -> Result<(), SqlError> {
-        for row in rows {
+        // The rehearsal has the whole text.
+        for row in rows.into_iter().filter(|row| !OF_THE_TEXT.contains(&code_of(row))) {
             if let [Some(level), _, Some(message)] = &row[..]
                 && let Some((code, state)) = FAILS_A_WRITE.iter().find(|(code, _)| code.as_bytes() == code_of(&row))
                 && is_strict

@@ -38,12 +38,15 @@ impl Builder<'_, '_> {
             return Err(refusal);
         }
 
-        let (mut read, mut names) = (ReadBack::new(self), Vec::new());
-        for (position, (column, &node)) in columns.iter().zip(nodes).enumerate() {
-            if given.contains(&position) || is_copied && column.filled == Filled::Randomly {
-                names.push(read.given(column, node).0);
-            }
+        let mut read = ReadBack::new(self);
+        let is_random = |position: &usize| is_copied && columns[*position].filled == Filled::Randomly;
+        // In the client's order, which the aliases of the new row's columns go by.
+        let mut written = Vec::new();
+        for position in given.iter().copied().chain((0..columns.len()).filter(is_random)) {
+            written.extend((!written.contains(&position)).then_some(position));
         }
+        let names: Vec<_> =
+            written.into_iter().map(|position| read.given(&columns[position], nodes[position]).0).collect();
         let varying = self.varying_values(tail).into_iter().filter(|_| is_copied).enumerate().map(|(number, span)| {
             read.expression(&self.edited(span, &[]));
             Edit { span, with: [" ".into(), Piece::Slot(1 + number), " ".into()].into() }

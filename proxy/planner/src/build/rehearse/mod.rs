@@ -76,6 +76,7 @@ impl<'b, 's, 'a> ReadBack<'b, 's, 'a> {
             has_float,
             query,
             home: builder.home(target),
+            is_row_by_row: false,
             id_refusal: builder.id_refusal(target),
             writing,
         }

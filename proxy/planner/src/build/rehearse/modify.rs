@@ -165,7 +165,12 @@ impl Builder<'_, '_> {
             Writing::Update { frame, identity, assigned, moving }
         };
         let rows = format!("{} WHERE {} > 0 ORDER BY {order}", copy_name(target), mark_name(target));
-        read.finish(target, ["FALSE", &old_key, &new_key], &rows, writing)
+        let order_shows =
+            write.ignores_errors || self.table_of(target).is_some_and(|table| table.has_triggers || table.is_parent);
+        // Below REPEATABLE READ, an UPDATE that scans would pass over a copy's row that is just being committed.
+        let must_not_scan = !write.assigned.is_empty() && self.has_copies(target);
+        let is_row_by_row = must_not_scan || order_shows && !write.clauses.order_by.is_empty();
+        WriteBack { is_row_by_row, ..read.finish(target, ["FALSE", &old_key, &new_key], &rows, writing) }
     }
 
     fn stored_columns(&self, target: SourceId) -> Vec<NodeId> {
