@@ -8,6 +8,8 @@ use mysql_async::Conn;
 use mysql_async::prelude::Queryable;
 use rhumb_sandbox::{Flavour, Group, Process, RulesFile, Sandbox, Server};
 use rustix::process::Signal;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 use crate::{Output, Program, Proxy, Tap};
 
@@ -21,9 +23,7 @@ pub struct Cluster {
 pub struct ClusterBuilder {
     sandbox: rhumb_sandbox::Builder,
     program: Option<Program>,
-    tables: String,
-    proxy_options: String,
-    user_options: String,
+    rules: RulesFile,
     has_taps: bool,
     applies: bool,
     serves: bool,
@@ -32,7 +32,19 @@ pub struct ClusterBuilder {
 impl ClusterBuilder {
     /// Groups `a` (shards 0-42), `b` (43-85) and `c` (86-127).
     pub fn three_groups(mut self) -> Self {
-        self.sandbox = self.sandbox.group("c");
+        self.sandbox = self.sandbox.groups(&["a", "b", "c"]);
+        self
+    }
+
+    /// Group `a` alone.
+    pub fn one_group(mut self) -> Self {
+        self.sandbox = self.sandbox.groups(&["a"]);
+        self
+    }
+
+    /// Fewer shards make tables quicker to create. [`Cluster::shard_of`] still counts with [`Cluster::SHARDS`].
+    pub fn shards(mut self, count: u32) -> Self {
+        self.rules.shards = count;
         self
     }
 
@@ -49,8 +61,18 @@ impl ClusterBuilder {
     }
 
     /// Gives each group one replica.
-    pub fn replicas(mut self) -> Self {
-        self.sandbox = self.sandbox.replicas(1);
+    pub fn replicas(self) -> Self {
+        self.replicas_a_group(1)
+    }
+
+    pub fn replicas_a_group(mut self, count: usize) -> Self {
+        self.sandbox = self.sandbox.replicas(count);
+        self
+    }
+
+    /// Has the replicas follow by file and offset.
+    pub fn without_gtids(mut self) -> Self {
+        self.sandbox = self.sandbox.without_gtids();
         self
     }
 
@@ -68,13 +90,19 @@ impl ClusterBuilder {
 
     /// Adds a line under `[proxy]`.
     pub fn proxy_option(mut self, line: &str) -> Self {
-        self.proxy_options += &format!("{line}\n");
+        self.rules.proxy_options += &format!("{line}\n");
         self
     }
 
     /// Adds a line under `[users.app]`.
     pub fn user_option(mut self, line: &str) -> Self {
-        self.user_options += &format!("{line}\n");
+        self.rules.user_options += &format!("{line}\n");
+        self
+    }
+
+    /// Adds a line under each `[groups.NAME]`.
+    pub fn group_option(mut self, line: &str) -> Self {
+        self.rules.group_options += &format!("{line}\n");
         self
     }
 
@@ -97,16 +125,7 @@ impl ClusterBuilder {
 
     pub async fn start(self) -> Cluster {
         let sandbox = self.sandbox.start().await.unwrap_or_else(|error| panic!("{error}\n{error:?}"));
-        let rules = RulesFile {
-            listen_port: 0,
-            admin_port: 0,
-            database: Cluster::DATABASE.into(),
-            shards: Cluster::SHARDS,
-            tables: self.tables,
-            proxy_options: self.proxy_options,
-            user_options: self.user_options,
-        };
-        let proxy = Proxy::new(self.program.unwrap_or_else(Program::under_test), rules, sandbox.folder());
+        let proxy = Proxy::new(self.program.unwrap_or_else(Program::under_test), self.rules, sandbox.folder());
         let tapped = sandbox.groups().iter().filter(|_| self.has_taps);
         let taps = tapped.map(|group| (group.name.clone(), Tap::before(group.primary.port()))).collect();
         let cluster = Cluster { proxy, taps, sandbox };
@@ -128,12 +147,11 @@ impl Cluster {
 
     /// `tables` is the text under `[databases.shop.tables]`. Further sections, such as more users, may follow it.
     pub fn builder(tables: &str) -> ClusterBuilder {
+        let (database, tables) = (Self::DATABASE.into(), tables.into());
         ClusterBuilder {
             sandbox: Sandbox::builder(&["a", "b"]),
             program: None,
-            tables: tables.to_owned(),
-            proxy_options: String::new(),
-            user_options: String::new(),
+            rules: RulesFile { database, shards: Self::SHARDS, tables, ..RulesFile::default() },
             has_taps: false,
             applies: true,
             serves: true,
@@ -157,8 +175,16 @@ impl Cluster {
 
     /// The rules as they were at the start.
     pub fn rules_text(&self) -> String {
-        self.taps.iter().fold(self.proxy.rules.render(&self.sandbox), |text, (group, tap)| {
-            text.replace(&self.primary(group).url(), &self.primary(group).url_at(tap.port()))
+        self.rules_text_with(|_| ())
+    }
+
+    /// The same with other options.
+    pub fn rules_text_with(&self, edit: impl FnOnce(&mut RulesFile)) -> String {
+        let mut rules = self.proxy.rules.clone();
+        edit(&mut rules);
+        self.taps.iter().fold(rules.render(&self.sandbox), |text, (group, tap)| {
+            let primary = &self.group(group).primary;
+            text.replace(&primary.url(), &primary.url_at(tap.port()))
         })
     }
 
@@ -180,6 +206,16 @@ impl Cluster {
 
     pub fn admin_port(&self) -> u16 {
         self.proxy.rules.admin_port
+    }
+
+    /// A page of the admin listener, with its HTTP headers. It must be found.
+    pub async fn admin_page(&self, path: &str) -> String {
+        let mut stream = TcpStream::connect(("127.0.0.1", self.admin_port())).await.expect("a running proxy");
+        let mut page = String::new();
+        stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await.expect("a running proxy");
+        stream.read_to_string(&mut page).await.expect("a page of text");
+        assert!(page.contains(" 200 OK\r\n"), "{page}");
+        page
     }
 
     pub fn url(&self) -> String {
@@ -247,9 +283,9 @@ impl Cluster {
         self.sandbox.flavour()
     }
 
-    /// A [`Server`] gives direct connections, and can be killed, restarted and frozen.
+    /// The present one. A [`Server`] gives direct connections, and can be killed, restarted and frozen.
     pub fn primary(&self, group: &str) -> &Server {
-        &self.group(group).primary
+        self.group(group).leader()
     }
 
     pub fn tap(&self, group: &str) -> &Tap {
@@ -257,12 +293,12 @@ impl Cluster {
     }
 
     pub fn replica(&self, group: &str) -> &Server {
-        self.group(group).replicas.first().expect("a cluster built with replicas")
+        self.group(group).followers().next().expect("a cluster built with replicas")
     }
 
     /// Each primary with its shards.
     pub fn primaries(&self) -> impl Iterator<Item = (&Server, Range<u32>)> {
-        self.proxy.rules.placement(&self.sandbox).map(|(group, shards)| (&group.primary, shards))
+        self.proxy.rules.placement(&self.sandbox).map(|(group, shards)| (group.leader(), shards))
     }
 
     pub fn primary_of(&self, shard: u32) -> &Server {
@@ -297,7 +333,8 @@ impl Cluster {
         self.sandbox.catch_up().await.unwrap_or_else(|error| panic!("{error}"));
     }
 
-    fn group(&self, name: &str) -> &Group {
+    /// A [`Group`] can switch over and fail over.
+    pub fn group(&self, name: &str) -> &Group {
         self.sandbox.group(name).expect("a group of this cluster")
     }
 }

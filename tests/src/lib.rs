@@ -13,7 +13,7 @@ mod tap;
 pub use cluster::{Cluster, ClusterBuilder};
 pub use program::{Output, Program};
 pub use proxy::Proxy;
-pub use rhumb_sandbox::{Flavour, Server, connect};
+pub use rhumb_sandbox::{Flavour, Group, RulesFile, Server, connect};
 pub use shared::Shared;
 pub use tap::{Held, Moment, Sent, Tap, Traffic, Trap};
 

@@ -15,6 +15,8 @@ pub enum Error {
     TimedOut { what: String, waited: Duration },
     #[error(transparent)]
     Sql(#[from] mysql_async::Error),
+    #[error("group {0} has no running replica to promote")]
+    NoHeir(String),
 }
 
 impl Error {

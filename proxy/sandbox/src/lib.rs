@@ -6,6 +6,7 @@
 
 mod error;
 mod folder;
+mod group;
 mod poll;
 mod port;
 mod process;
@@ -16,10 +17,11 @@ mod sandbox;
 mod server;
 
 pub use error::{Error, Result};
+pub use group::Group;
 pub use poll::poll_until;
 pub use port::Port;
 pub use process::Process;
 pub use program::Flavour;
 pub use rules::RulesFile;
-pub use sandbox::{Builder, Group, Sandbox};
+pub use sandbox::{Builder, Sandbox};
 pub use server::{Server, connect};

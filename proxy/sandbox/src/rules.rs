@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use crate::{Group, Sandbox};
+use crate::{Group, Sandbox, Server};
 
 /// One database spread evenly over a sandbox's groups, with the login app/app.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct RulesFile {
     pub listen_port: u16,
     pub admin_port: u16,
@@ -18,6 +18,10 @@ pub struct RulesFile {
     pub proxy_options: String,
     /// More lines under `[users.app]`.
     pub user_options: String,
+    /// More lines under each `[groups.NAME]`.
+    pub group_options: String,
+    /// For each group's replicas, in order. Those beyond the list have none.
+    pub weights: Vec<u32>,
 }
 
 impl RulesFile {
@@ -25,9 +29,9 @@ impl RulesFile {
     pub const PASSWORD: &str = "app";
 
     pub fn render(&self, sandbox: &Sandbox) -> String {
-        let Self { listen_port, admin_port, database, shards, tables, proxy_options, user_options } = self;
+        let Self { listen_port, admin_port, database, shards, tables, proxy_options, user_options, .. } = self;
         let (user, password) = (Self::USER, Self::PASSWORD);
-        let groups: String = sandbox.groups().iter().map(group_section).collect();
+        let groups: String = sandbox.groups().iter().map(|group| self.group_section(group)).collect();
         let placement: Vec<_> = self
             .placement(sandbox)
             .map(|(group, shards)| format!("{} = \"{}-{}\"", group.name, shards.start, shards.end - 1))
@@ -64,13 +68,17 @@ placement = {{ {placement} }}
     pub fn client_url(&self, database: &str) -> String {
         format!("mysql://{}:{}@127.0.0.1:{}/{database}", Self::USER, Self::PASSWORD, self.listen_port)
     }
-}
 
-fn group_section(group: &Group) -> String {
-    let mut section = format!("[groups.{}]\nprimary = \"{}\"\n", group.name, group.primary.url());
-    if !group.replicas.is_empty() {
-        let urls: Vec<_> = group.replicas.iter().map(|replica| format!("\"{}\"", replica.url())).collect();
-        section += &format!("replicas = [{}]\n", urls.join(", "));
+    fn group_section(&self, group: &Group) -> String {
+        let mut section = format!("[groups.{}]\nprimary = \"{}\"\n", group.name, group.primary.url());
+        let entry = |(n, replica): (usize, &Server)| match self.weights.get(n) {
+            Some(weight) => format!("{{ url = \"{}\", weight = {weight} }}", replica.url()),
+            None => format!("\"{}\"", replica.url()),
+        };
+        if !group.replicas.is_empty() {
+            let entries: Vec<_> = group.replicas.iter().enumerate().map(entry).collect();
+            section += &format!("replicas = [{}]\n", entries.join(", "));
+        }
+        section + &self.group_options + "\n"
     }
-    section + "\n"
 }

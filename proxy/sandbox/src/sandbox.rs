@@ -4,9 +4,10 @@ use std::path::Path;
 use futures_util::future::{try_join, try_join_all};
 
 use crate::folder::Folder;
+use crate::group::Replication;
 use crate::program::{Program, flush_options};
-use crate::replication::{semi_sync_primary_options, semi_sync_replica_options};
-use crate::{Error, Flavour, Result, Server};
+use crate::replication::{semi_sync_options, semi_sync_switch};
+use crate::{Error, Flavour, Group, Result, Server};
 
 /// Groups of running servers, and the folder that holds their data.
 #[derive(Debug)]
@@ -17,19 +18,11 @@ pub struct Sandbox {
     folder: Folder,
 }
 
-/// A primary and its replicas.
-#[derive(Debug)]
-pub struct Group {
-    pub name: String,
-    pub primary: Server,
-    pub replicas: Vec<Server>,
-}
-
 #[derive(Clone, Debug)]
 pub struct Builder {
     groups: Vec<String>,
     replicas: usize,
-    semi_sync: bool,
+    replication: Replication,
     is_durable: bool,
     server_options: Vec<String>,
 }
@@ -37,8 +30,9 @@ pub struct Builder {
 impl Sandbox {
     /// Groups of these names, each a lone primary until the builder says more.
     pub fn builder(groups: &[&str]) -> Builder {
-        let groups = groups.iter().map(|&name| name.to_owned()).collect();
-        Builder { groups, replicas: 0, semi_sync: false, is_durable: false, server_options: Vec::new() }
+        let replication = Replication { is_semi_sync: false, has_gtids: true };
+        Builder { groups: Vec::new(), replicas: 0, replication, is_durable: false, server_options: Vec::new() }
+            .groups(groups)
     }
 
     pub fn flavour(&self) -> Flavour {
@@ -59,22 +53,19 @@ impl Sandbox {
     }
 
     pub fn servers(&self) -> impl Iterator<Item = &Server> {
-        self.groups.iter().flat_map(|group| [&group.primary].into_iter().chain(&group.replicas))
+        self.groups.iter().flat_map(Group::members)
     }
 
     /// Waits until every replica has applied all that its primary has committed so far.
     pub async fn catch_up(&self) -> Result<()> {
-        for group in &self.groups {
-            try_join_all(group.replicas.iter().map(|replica| replica.catch_up_with(&group.primary))).await?;
-        }
-        Ok(())
+        try_join_all(self.groups.iter().map(Group::catch_up)).await.map(drop)
     }
 }
 
 impl Builder {
-    /// Adds a group.
-    pub fn group(mut self, name: &str) -> Self {
-        self.groups.push(name.to_owned());
+    /// Replaces the groups.
+    pub fn groups(mut self, names: &[&str]) -> Self {
+        self.groups = names.iter().map(|&name| name.to_owned()).collect();
         self
     }
 
@@ -92,8 +83,14 @@ impl Builder {
 
     /// Lossless semi-sync: a primary that has replicas commits only while one of them is alive.
     pub fn semi_sync(mut self) -> Self {
-        self.semi_sync = true;
+        self.replication.is_semi_sync = true;
         self
+    }
+
+    /// Replicas follow by file and offset, and MySQL has `gtid_mode` off. Such a group cannot change its primary.
+    pub fn without_gtids(mut self) -> Self {
+        self.replication.has_gtids = false;
+        self.server_option("--loose-gtid-mode=OFF")
     }
 
     /// Adds to every server's command line, as in `--innodb-buffer-pool-size=1G`.
@@ -128,17 +125,18 @@ struct Launch<'a> {
 
 impl Launch<'_> {
     async fn group(&self, name: &str) -> Result<Group> {
+        let (replication, flavour) = (self.builder.replication, self.program.flavour);
         let (mut primary_options, mut replica_options) = (vec![], vec!["--read-only"]);
-        if self.builder.semi_sync && self.builder.replicas > 0 {
-            primary_options.extend(semi_sync_primary_options(self.program.flavour));
-            replica_options.extend(semi_sync_replica_options(self.program.flavour));
+        let waits = format!("--{}=ON", semi_sync_switch(flavour));
+        if replication.is_semi_sync && self.builder.replicas > 0 {
+            primary_options.extend(semi_sync_options(flavour).iter().chain([&waits.as_str()]));
+            replica_options.extend(semi_sync_options(flavour));
         }
         let primary = self.server(format!("{name}-primary"), &primary_options);
         let replicas =
             (1..=self.builder.replicas).map(|n| self.server(format!("{name}-replica-{n}"), &replica_options));
         let (primary, replicas) = try_join(primary, try_join_all(replicas)).await?;
-        try_join_all(replicas.iter().map(|replica| replica.follow(&primary))).await?;
-        Ok(Group { name: name.to_owned(), primary, replicas })
+        Group::form(name, primary, replicas, replication).await
     }
 
     async fn server(&self, name: String, role_options: &[&str]) -> Result<Server> {

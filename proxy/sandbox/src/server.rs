@@ -1,5 +1,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use mysql_async::{Conn, Opts, OptsBuilder};
@@ -27,6 +28,7 @@ pub struct Server {
     port: Port,
     password: String,
     process: Mutex<Arc<Process>>,
+    is_frozen: AtomicBool,
 }
 
 impl Server {
@@ -51,7 +53,8 @@ impl Server {
         let options = [program.serving_options(&folder, port.number()), extra_options].concat();
         let first_start = format!("--init-file={}", accounts.display());
         let process = Mutex::new(Arc::new(Process::spawn(&program.path, options.iter().chain([&first_start]), &log)?));
-        let server = Self { program: program.clone(), options, folder, port, password: password.to_owned(), process };
+        let (program, password, is_frozen) = (program.clone(), password.to_owned(), false.into());
+        let server = Self { program, options, folder, port, password, process, is_frozen };
         server.wait_until_ready().await?;
         Ok(server)
     }
@@ -102,19 +105,34 @@ impl Server {
         self.process().kill();
     }
 
+    /// A graceful shutdown, to its end.
+    pub async fn stop(&self) -> Result<()> {
+        let process = Arc::clone(&self.process());
+        process.signal(Signal::TERM)?;
+        process.finish().await
+    }
+
+    /// Neither ended nor frozen.
+    pub fn is_running(&self) -> bool {
+        !self.is_frozen.load(Ordering::Relaxed) && matches!(self.process().exit_status(), Ok(None))
+    }
+
     /// Kills the server if it runs, starts it on the same data and port, and waits until it answers.
     pub async fn restart(&self) -> Result<()> {
         self.kill();
+        self.is_frozen.store(false, Ordering::Relaxed);
         *self.process() = Arc::new(Process::spawn(&self.program.path, &self.options, &self.folder.join("log"))?);
         self.wait_until_ready().await
     }
 
     /// A hang: connections stay open and nothing answers.
     pub fn freeze(&self) -> Result<()> {
+        self.is_frozen.store(true, Ordering::Relaxed);
         self.process().signal(Signal::STOP)
     }
 
     pub fn thaw(&self) -> Result<()> {
+        self.is_frozen.store(false, Ordering::Relaxed);
         self.process().signal(Signal::CONT)
     }
 

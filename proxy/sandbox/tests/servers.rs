@@ -54,3 +54,29 @@ async fn a_group_replicates_through_faults_and_leaves_nothing_behind() {
         assert!(rhumb_sandbox::connect(&url).await.is_err());
     }
 }
+
+#[tokio::test]
+async fn a_semi_sync_group_changes_its_primary_by_plan_and_after_a_freeze() {
+    let sandbox = Sandbox::builder(&["a"]).replicas(2).semi_sync().start().await.unwrap();
+    let group = &sandbox.groups()[0];
+    for sql in ["CREATE DATABASE d", "CREATE TABLE d.t (id INT PRIMARY KEY)"] {
+        run(&group.primary, sql).await.unwrap();
+    }
+    group.switch_over(&group.replicas[0]).await.unwrap();
+    assert!(run(&group.primary, "INSERT INTO d.t VALUES (0)").await.is_err());
+
+    // Only the second replica receives the row, so it must be the heir.
+    group.primary.stop_receiving().await.unwrap();
+    run(&group.replicas[0], "INSERT INTO d.t VALUES (1)").await.unwrap();
+    group.replicas[0].freeze().unwrap();
+    let heir = group.fail_over().await.unwrap();
+    assert_eq!(heir.port(), group.replicas[1].port());
+    run(heir, "INSERT INTO d.t VALUES (2)").await.unwrap();
+
+    group.replicas[0].thaw().unwrap();
+    group.rejoin(&group.replicas[0]).await.unwrap();
+    group.catch_up().await.unwrap();
+    for member in group.members() {
+        assert_eq!(count_rows(member).await, 2);
+    }
+}

@@ -41,8 +41,7 @@ impl Demo {
             database: shop::DATABASE.into(),
             shards: SHARDS,
             tables: shop::RULES.into(),
-            proxy_options: String::new(),
-            user_options: String::new(),
+            ..RulesFile::default()
         };
         let rules_path = sandbox.folder().join("rules.toml");
         fs::write(&rules_path, rules.render(&sandbox)).into_diagnostic().wrap_err("cannot write the rules file")?;

@@ -3,8 +3,6 @@
 use std::process::Command;
 
 use rhumb_tests::{Cluster, Output};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 
 use crate::fixture::{NARROW, SHOP, assert_contains, error_of, fresh_keys, one, run};
 
@@ -21,15 +19,6 @@ async fn sysbench(cluster: &Cluster, workload: &str, arguments: &[&str]) -> Stri
     sysbench.args([workload, "--db-driver=mysql", "--table-size=1280", "--mysql-host=127.0.0.1"]);
     sysbench.args(["--mysql-user=app", "--mysql-password=app", "--mysql-db=shop"]);
     Output::of(sysbench.arg(format!("--mysql-port={}", cluster.port())).args(arguments)).await.succeeded()
-}
-
-async fn admin_page(cluster: &Cluster, path: &str) -> String {
-    let (mut stream, mut page) =
-        (TcpStream::connect(("127.0.0.1", cluster.admin_port())).await.unwrap(), String::new());
-    stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await.unwrap();
-    stream.read_to_string(&mut page).await.unwrap();
-    assert_contains(&page, " 200 OK\r\n");
-    page
 }
 
 /// The number that follows `label` at the start of a line.
@@ -84,7 +73,7 @@ async fn metrics_count_statements_and_errors() {
     let cluster = NARROW.exclusive().await;
     let mut client = cluster.client().await;
     let counts = async || {
-        let page = admin_page(&cluster, "/metrics").await;
+        let page = cluster.admin_page("/metrics").await;
         ["rhumb_statements_total", "rhumb_statement_errors_total"].map(|name| figure(&page, name))
     };
     let [statements, errors] = counts().await;
@@ -92,6 +81,6 @@ async fn metrics_count_statements_and_errors() {
     error_of(&mut client, "SELECT nothing").await;
     assert_eq!(counts().await, [statements + 2, errors + 1]);
     for path in ["/healthz", "/readyz"] {
-        assert!(admin_page(&cluster, path).await.ends_with("ok\n"));
+        assert!(cluster.admin_page(path).await.ends_with("ok\n"));
     }
 }
