@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::block_on;
 use super::output::{print, print_json};
-use crate::control::{self, Finding, Findings};
+use crate::control::{self, Audit, Finding, Findings};
 
 /// Validate a rules file, and with --connect its servers too
 #[derive(clap::Args)]
@@ -29,17 +29,20 @@ struct Report<'a> {
     faults: &'a [Fault],
     /// On the servers.
     findings: &'a [Finding],
+    notes: &'a [String],
 }
 
 pub fn run(args: Args) -> miette::Result<()> {
     let loaded = Rules::load(&args.rules);
-    let findings = match &loaded {
+    let Audit { findings, notes } = match &loaded {
         Ok(rules) if args.connect => block_on(control::audit(rules))?,
-        _ => Vec::new(),
+        _ => Audit::default(),
     };
     if args.json {
         let faults = loaded.as_ref().err().map_or(&[][..], |error| error.faults());
-        print_json(&Report { ok: loaded.is_ok() && findings.is_empty(), faults, findings: &findings })?;
+        print_json(&Report { ok: loaded.is_ok() && findings.is_empty(), faults, findings: &findings, notes: &notes })?;
+    } else {
+        notes.iter().try_for_each(|note| print(format!("{note}\n")))?;
     }
     let rules = loaded?;
     Findings::forbid("the servers do not match the rules", &findings)?;

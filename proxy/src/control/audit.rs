@@ -1,5 +1,6 @@
 //! Whether a cluster is fit to be served by the rules. Changes nothing.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -7,23 +8,31 @@ use mysql_async::Conn;
 use rhumb_rules::{Database, Layout, Rules, ServerUrl, ShardList};
 use tokio::time::{Instant, sleep};
 
-use super::connect::is_read_only;
 use super::primaries::{Primaries, Primary};
 use super::survey::Survey;
-use super::{ControlError, Finding, SCRATCH_SCHEMA, connect, fitness, guard, record};
+use super::{ControlError, Finding, SCRATCH_SCHEMA, connect, fitness, guard, membership, record, writable};
 
 /// How long a replica may take to receive its primary's record, so that a check can follow an apply at once.
 const REPLICA_GRACE: Duration = Duration::from_secs(5);
 const REPLICA_POLL: Duration = Duration::from_millis(50);
 const RUN_APPLY: &str = "Run `rhumb apply`.";
 
-/// Everything that is wrong. A server that is down is one finding, and the others are still examined.
-pub async fn audit(rules: &Rules) -> Vec<Finding> {
+#[derive(Debug, Default)]
+pub struct Audit {
+    /// Everything that is wrong.
+    pub findings: Vec<Finding>,
+    /// What differs from the rules, and does no harm.
+    pub notes: Vec<String>,
+}
+
+/// A server that is down is one finding, and the others are still examined.
+pub async fn audit(rules: &Rules) -> Audit {
     let mut findings = Vec::new();
     let mut primaries = Primaries::open(rules, &mut findings).await;
     let survey = primaries.survey(&mut findings).await;
     let surveyed = primaries.0.iter_mut().filter(|primary| survey.groups.contains_key(&primary.group));
     findings.extend(join_all(surveyed.map(|primary| unfitness(rules, primary))).await.into_iter().flatten());
+    let urls: BTreeMap<_, _> = primaries.0.iter().map(|primary| (primary.group.clone(), primary.url.clone())).collect();
     primaries.close().await;
 
     let wrong_primaries = guard::wrong_primaries(&survey);
@@ -36,19 +45,25 @@ pub async fn audit(rules: &Rules) -> Vec<Finding> {
     }
     findings.extend(wrong_primaries);
 
-    let mut replicas = Vec::new();
+    let (mut replicas, mut notes) = (Vec::new(), Vec::new());
     for (name, group) in &rules.groups {
         let version = survey.groups.get(name).and_then(|state| Some(state.record.as_ref()?.version));
-        replicas.extend(group.replicas.iter().map(|url| audit_replica(name, url, version)));
+        let (listed, primary) = (&group.primary, urls.get(name).unwrap_or(&group.primary));
+        if primary != listed {
+            notes.push(format!("Group {name} has failed over: its primary is {primary}, and the rules list {listed}."));
+        }
+        let others = writable::members(group).filter(|&url| url != primary);
+        replicas.extend(others.map(|url| audit_replica(name, url, version)));
     }
     findings.extend(join_all(replicas).await.into_iter().flatten());
-    findings
+    Audit { findings, notes }
 }
 
 async fn unfitness(rules: &Rules, primary: &mut Primary) -> Vec<Finding> {
     let mut outcomes = Vec::new();
     if rules.groups.get(&primary.group).is_some_and(|group| !group.replicas.is_empty()) {
         outcomes.push(fitness::lossy_replication(&mut primary.conn, &primary.label).await);
+        outcomes.push(membership::findings(&mut primary.conn, &primary.label).await);
     }
     if rules.groups.len() > 1 {
         outcomes.push(fitness::missing_privileges(&mut primary.conn, &primary.label).await);
@@ -136,10 +151,7 @@ async fn replica_findings(
     group: &str,
     version: Option<u64>,
 ) -> Result<Vec<Finding>, ControlError> {
-    let mut findings = Vec::new();
-    if !is_read_only(conn).await? {
-        findings.push(Finding::new(format!("{server} is not read-only"), "Set read_only = ON there."));
-    }
+    let mut findings = membership::findings(conn, server).await?;
     let deadline = Instant::now() + REPLICA_GRACE;
     loop {
         let record = record::read(conn).await?;

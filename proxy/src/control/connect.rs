@@ -37,6 +37,10 @@ pub(super) async fn is_true(conn: &mut Conn, sql: &str) -> Result<bool, ControlE
     Ok(matches!(select::<Option<u64>>(conn, sql).await?.as_slice(), [Some(1..)]))
 }
 
+pub(super) async fn is_mariadb(conn: &mut Conn) -> Result<bool, ControlError> {
+    is_true(conn, "SELECT VERSION() LIKE '%MariaDB%'").await
+}
+
 pub(super) async fn is_read_only(conn: &mut Conn) -> Result<bool, ControlError> {
     // MariaDB 12 turned this variable from a number into a word.
     is_true(conn, "SELECT CAST(@@global.read_only AS CHAR) NOT IN ('0', 'OFF')").await

@@ -5,6 +5,9 @@ use std::error::Error;
 use miette::Diagnostic;
 use serde::Serialize;
 
+/// To a database, a table, a column, and an action.
+pub(super) const ACCESS_DENIED: [u16; 4] = [1044, 1142, 1143, 1227];
+
 /// Each message holds its cause, so one line of a log tells all.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum ControlError {
@@ -31,6 +34,12 @@ pub enum ControlError {
     #[error("another `rhumb apply` has held the server's lock for {seconds} s")]
     #[diagnostic(help("Wait for it. If it hangs, `SELECT IS_USED_LOCK('{lock}')` gives its connection id."))]
     Busy { lock: &'static str, seconds: u32 },
+}
+
+impl ControlError {
+    pub(super) fn is_access_denied(&self) -> bool {
+        matches!(self, Self::Query(mysql_async::Error::Server(error)) if ACCESS_DENIED.contains(&error.code))
+    }
 }
 
 impl From<mysql_async::Error> for ControlError {

@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use mysql_async::Conn;
 use mysql_async::prelude::Queryable;
 
-use super::connect::{is_true, select};
+use super::connect::{is_mariadb, is_true, select};
+use super::error::ACCESS_DENIED;
 use super::{ControlError, Finding};
 
 /// After this long without a replica's answer, a primary commits alone, and tells only its log.
 const LEAST_TIMEOUT_MS: u64 = 3_600_000;
-/// To a database, a table, a column, and an action.
-const ACCESS_DENIED: [u16; 4] = [1044, 1142, 1143, 1227];
 /// What MySQL's XA RECOVER says to an account that may not run it.
 const ER_XAER_RMERR: u16 = 1401;
 
@@ -70,7 +69,7 @@ fn semi_sync_faults(values: &BTreeMap<String, String>) -> Vec<(String, String)> 
 
 /// For a primary in a cluster of several groups.
 pub async fn missing_privileges(conn: &mut Conn, server: &str) -> Result<Vec<Finding>, ControlError> {
-    let is_mariadb = is_true(conn, "SELECT VERSION() LIKE '%MariaDB%'").await?;
+    let is_mariadb = is_mariadb(conn).await?;
     let (waits, to_read_waits) = match is_mariadb {
         true => ("information_schema.innodb_lock_waits", "PROCESS ON *.*"),
         false => ("performance_schema.data_lock_waits", "SELECT ON performance_schema.data_lock_waits"),

@@ -10,14 +10,17 @@ mod edits;
 mod error;
 mod fitness;
 mod guard;
+mod membership;
 pub(crate) mod own_tables;
 mod plan;
 mod primaries;
 pub mod record;
+mod replica_status;
 mod survey;
+mod writable;
 
 pub use apply::{apply, apply_approved, plan};
-pub use audit::audit;
+pub use audit::{Audit, audit};
 pub use connect::connect;
 pub(crate) use connect::select;
 pub use error::{ControlError, Finding, Findings};

@@ -1,18 +1,19 @@
-//! One connection to each group's primary.
+//! One connection to each group's present primary.
 
 use futures_util::future::join_all;
 use mysql_async::Conn;
-use rhumb_rules::Rules;
+use rhumb_rules::{Rules, ServerUrl};
 
 use super::connect::is_true;
 use super::survey::{GroupState, Survey};
-use super::{ControlError, Finding, connect};
+use super::{ControlError, Finding, writable};
 
 const APPLY_LOCK: &str = "_rhumb.apply";
 const APPLY_LOCK_WAIT_SECONDS: u32 = 60;
 
 pub struct Primary {
     pub group: String,
+    pub url: ServerUrl,
     pub label: String,
     pub conn: Conn,
 }
@@ -39,14 +40,16 @@ pub struct Primaries(pub Vec<Primary>);
 impl Primaries {
     /// Each primary that is left out adds a finding.
     pub async fn open(rules: &Rules, findings: &mut Vec<Finding>) -> Self {
-        let connections = join_all(rules.groups.values().map(|group| connect(&group.primary))).await;
+        let found = join_all(rules.groups.iter().map(|(name, group)| writable::find(name, group))).await;
         let mut primaries = Self(Vec::new());
         let nonce = fastrand::u64(..);
-        for ((name, group), connection) in rules.groups.iter().zip(connections) {
-            let label = format!("group {name} ({})", group.primary);
-            let added = match connection {
-                Ok(conn) => primaries.add(Primary { group: name.clone(), label, conn }, nonce).await,
-                Err(error) => Err(Finding::failure(&format!("group {name}"), &error)),
+        for (name, found) in rules.groups.keys().zip(found) {
+            let added = match found {
+                Ok((url, conn)) => {
+                    let label = format!("group {name} ({url})");
+                    primaries.add(Primary { group: name.clone(), url: url.clone(), label, conn }, nonce).await
+                }
+                Err(finding) => Err(finding),
             };
             findings.extend(added.err());
         }

@@ -55,15 +55,13 @@ async fn finds_unfit_replicas() {
     let swapped = servers.swapped(servers.replica("a"), servers.replica("b"));
     assert_findings(&servers, &swapped, &["a server of group b", "a server of group a"]).await;
 
-    execute(servers.replica("a"), "SET GLOBAL read_only = 0").await;
     servers.replica("b").pause_replication().await.unwrap();
     let rules = servers.edited("city", "town");
     let applied = servers.apply(&rules).await;
     let checked = servers.rhumb("check", &rules, &["--connect"]).await;
-    execute(servers.replica("a"), "SET GLOBAL read_only = 1").await;
     servers.replica("b").resume_replication().await.unwrap();
     applied.succeeded();
-    assert_mentions(&checked.failed(), &["of group a is not read-only", "of group b has not received"]);
+    assert_mentions(&checked.failed(), &["of group b has not received"]);
 }
 
 #[tokio::test]
@@ -135,8 +133,8 @@ async fn finds_privileges_that_several_groups_need() {
     let url = format!("mysql://plain:plain@127.0.0.1:{}", servers.primary("b").port());
     let rules = servers.edited(&servers.primary("b").url(), &url);
     let expected: &[&str] = match servers.sandbox.flavour() {
-        Flavour::MariaDb => &["innodb_trx", "innodb_lock_waits"],
-        Flavour::MySql => &["cannot run XA RECOVER", "innodb_trx", "data_lock_waits"],
+        Flavour::MariaDb => &["replica status", "innodb_trx", "innodb_lock_waits"],
+        Flavour::MySql => &["replica status", "cannot run XA RECOVER", "innodb_trx", "data_lock_waits"],
     };
     assert_findings(&servers, &rules, expected).await;
 
@@ -150,4 +148,48 @@ async fn finds_privileges_that_several_groups_need() {
         servers.execute("b", &format!("GRANT {privilege} TO plain")).await;
     }
     assert_findings(&servers, &rules, &[]).await;
+}
+
+#[tokio::test]
+async fn finds_accounts_that_write_despite_read_only() {
+    let servers = Servers::in_use().await;
+    let (replica, flavour) = (servers.replica("a"), servers.sandbox.flavour());
+    let on_replica = async |sql: &str| execute(replica, &format!("SET sql_log_bin = 0; {sql}")).await;
+    let privileges: &[&str] = match flavour {
+        Flavour::MariaDb => &["READ_ONLY ADMIN"],
+        Flavour::MySql => &["SUPER", "CONNECTION_ADMIN"],
+    };
+    let url = format!("mysql://mighty:mighty@127.0.0.1:{}", replica.port());
+    let rules = servers.edited(&replica.url(), &url);
+    on_replica("CREATE USER mighty IDENTIFIED BY 'mighty'; GRANT ALL ON *.* TO mighty; CREATE ROLE strong").await;
+    assert_findings(&servers, &rules, &["can write despite read_only"]).await;
+    on_replica(&format!("REVOKE {} ON *.* FROM mighty", privileges.join(", "))).await;
+    assert_findings(&servers, &rules, &[]).await;
+
+    let of = if flavour == Flavour::MariaDb { "FOR" } else { "TO" };
+    on_replica(&format!("GRANT strong TO mighty; SET DEFAULT ROLE strong {of} mighty")).await;
+    for privilege in privileges {
+        on_replica(&format!("GRANT {privilege} ON *.* TO strong")).await;
+        assert_mentions(&servers.rhumb("check", &rules, &["--connect"]).await.failed(), &["Revoke", privilege]);
+    }
+    if flavour == Flavour::MySql {
+        on_replica("SET GLOBAL super_read_only = 1").await;
+        assert_findings(&servers, &rules, &[]).await;
+        on_replica("SET GLOBAL super_read_only = 0").await;
+    }
+}
+
+#[tokio::test]
+async fn finds_members_without_a_full_binary_log() {
+    for (option, words) in
+        [("--skip-log-bin", "has no binary log"), ("--log-slave-updates=OFF", "does not log what it replicates")]
+    {
+        let sandbox = Sandbox::builder(&["a"]).replicas(1).server_option(option).start().await.unwrap();
+        let (primary, replica) = (sandbox.groups()[0].primary.url(), sandbox.groups()[0].replicas[0].url());
+        let shop = SHOP.replace("a = \"0-1\", b = \"2-3\"", "a = \"0-3\"");
+        let rules = format!("[groups.a]\nprimary = \"{primary}\"\nreplicas = [\"{replica}\"]\n{shop}");
+        let report = rhumb("check", &rules, &["--connect"]).await.failed();
+        assert_eq!(report.matches(words).count(), 2, "{report}");
+        assert_mentions(&report, &["_updates = ON"]);
+    }
 }

@@ -62,7 +62,10 @@ async fn swapped_urls() {
     let servers = Servers::in_use().await;
     let swapped = servers.swapped(servers.primary("a"), servers.primary("b"));
     servers.assert_refused(&swapped, &["is recorded as a server of group b", "swapped URLs"]).await;
-    servers.assert_refused(&servers.swapped(servers.primary("b"), servers.replica("b")), &["is read-only"]).await;
+    let listed =
+        format!("primary = \"{}\"\nreplicas = [\"{}\"]", servers.primary("b").url(), servers.replica("b").url());
+    let replica_alone = servers.edited(&listed, &format!("primary = \"{}\"", servers.replica("b").url()));
+    servers.assert_refused(&replica_alone, &["is read-only"]).await;
 }
 
 #[tokio::test]
