@@ -142,6 +142,8 @@ pub struct Catalog {
     pub strays: BTreeSet<String>,
     /// Whether the servers ignore letter case in table names.
     pub folds_case: bool,
+    /// The stored functions of shard 0, in lower case.
+    pub functions: BTreeSet<String>,
     /// The default of shard 0's schema, which LOAD DATA reads files in.
     pub charset: String,
 }

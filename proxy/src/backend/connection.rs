@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
+use rhumb_planner::quote_name;
 use rhumb_wire::{
     Cells, Column, Command, Done, EofStyle, Inbox, MAX_FRAME, Outbox, Part, Protocol, ReplyReader, StatusFlags,
 };
@@ -14,6 +15,7 @@ use super::Settings;
 use super::alarm::Alarm;
 use super::endpoint::Endpoint;
 use super::prepared::PreparedCache;
+use crate::control::SCRATCH_SCHEMA;
 use crate::failure::Failure;
 use crate::socket::Socket;
 
@@ -186,6 +188,21 @@ impl Connection {
     pub fn queue_prelude(&mut self, sql: &str) {
         self.socket.outbox.command(Command::QUERY, |out| out.extend_from_slice(sql.as_bytes()));
         self.preludes += 1;
+    }
+
+    /// Does `work` with `schema` as the default, so that the server itself tells stored functions from its own.
+    pub async fn within<T>(
+        &mut self,
+        schema: &str,
+        work: impl AsyncFnOnce(&mut Self) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        self.run(format!("USE {}", quote_name(schema))).await?;
+        let outcome = work(self).await;
+        // One that owes a reply is closed anyway.
+        if self.is_idle() {
+            self.queue_prelude(&format!("USE {SCRATCH_SCHEMA}"));
+        }
+        outcome
     }
 
     /// Queues the prelude that starts a transaction.

@@ -31,6 +31,8 @@ pub enum Purpose {
     Scratch,
     /// The same for writes. They hold it while they wait for locks, so the holder of a lock must find one too.
     Rehearsal,
+    /// A session holds it for as long as it holds a named lock, and runs its other statements meanwhile.
+    NamedLocks,
 }
 
 /// bb8 hands out slots, and the lessee dials when its slot is empty: bb8's own connect errors never reach a caller.
@@ -56,10 +58,10 @@ impl ManageConnection for Slots {
 pub struct Backend {
     pub convoys: Convoys,
     endpoint: Arc<Endpoint>,
-    /// Without found-rows, with it, for scratch work and for rehearsals.
-    pools: [Pool<Slots>; 4],
+    /// Without found-rows, with it, and for each other purpose.
+    pools: [Pool<Slots>; 5],
     /// By purpose. bb8 lets a newcomer overtake those who wait; a semaphore does not.
-    turns: [Arc<Semaphore>; 3],
+    turns: [Arc<Semaphore>; 4],
     spanning_turns: Arc<Semaphore>,
     uses: AtomicU64,
     size: u32,
@@ -75,8 +77,8 @@ impl Backend {
         Self {
             convoys: Convoys::default(),
             endpoint: Arc::new(Endpoint::new(url, group.to_owned())),
-            pools: [size, size, SCRATCH_CONNECTIONS, size].map(pool),
-            turns: [size, SCRATCH_CONNECTIONS, size].map(|size| Arc::new(Semaphore::new(size as usize))),
+            pools: [size, size, SCRATCH_CONNECTIONS, size, size].map(pool),
+            turns: [size, SCRATCH_CONNECTIONS, size, size].map(|size| Arc::new(Semaphore::new(size as usize))),
             spanning_turns: Arc::new(Semaphore::new((size - size / 4) as usize)),
             uses: AtomicU64::default(),
             size,
@@ -98,6 +100,7 @@ impl Backend {
             Purpose::Statements { found_rows } => (&self.pools[usize::from(found_rows)], &self.turns[0]),
             Purpose::Scratch => (&self.pools[2], &self.turns[1]),
             Purpose::Rehearsal => (&self.pools[3], &self.turns[2]),
+            Purpose::NamedLocks => (&self.pools[4], &self.turns[3]),
         };
         let turn = match turns.clone().try_acquire_owned() {
             Ok(turn) => turn,

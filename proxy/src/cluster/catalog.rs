@@ -28,6 +28,7 @@ pub async fn read(
         tables: Default::default(),
         strays: BTreeSet::new(),
         folds_case,
+        functions: BTreeSet::new(),
         charset: String::new(),
     };
     let Some(conn) = &mut conns[placement[0]] else {
@@ -71,6 +72,10 @@ pub async fn read(
     let sql =
         format!("SELECT default_character_set_name FROM information_schema.schemata WHERE schema_name = {schema}");
     catalog.charset = select(conn, &sql).await.into_diagnostic()?.pop().unwrap_or_default();
+    let sql = format!(
+        "SELECT LOWER(routine_name) FROM information_schema.routines WHERE routine_schema = {schema} AND routine_type = 'FUNCTION'"
+    );
+    catalog.functions = select(conn, &sql).await.into_diagnostic()?.into_iter().collect();
     let unruled: Vec<&String> = catalog.tables.keys().filter(|table| rules.table(table).is_none()).collect();
     let mut strays = BTreeSet::new();
     for (group, conn) in conns.iter_mut().enumerate().filter(|_| !unruled.is_empty()) {

@@ -13,6 +13,7 @@ use rhumb_rules::{Layout, Rules, User};
 use super::plans::PlanCache;
 use super::{Group, Marks, Profile, catalog};
 use crate::control::{self, own_tables, record};
+use crate::failure::Failure;
 
 /// For each step of reading one server, so that a hung one holds up nothing for long.
 const DEADLINE: Duration = Duration::from_secs(5);
@@ -133,6 +134,12 @@ impl Snapshot {
 
     pub fn catalogs(&self) -> Vec<Arc<Catalog>> {
         self.databases.iter().map(|(catalog, _)| catalog.clone()).collect()
+    }
+
+    /// Where clients' named locks live: with shard 0 of the first database.
+    pub fn lock_group(&self) -> Result<&Arc<Group>, Failure> {
+        let (catalog, _) = self.databases.first().ok_or_else(|| Failure::server("the rules list no database"))?;
+        Ok(self.group_of(catalog, 0))
     }
 
     #[inline]

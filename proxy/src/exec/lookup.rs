@@ -46,7 +46,7 @@ impl Executor {
         };
         let Some(mut turn) = turn else { return Ok(false) };
         let start = self.client.socket.outbox.mark();
-        let ending = self.forward(&mut turn.lease, plan, Pace::Unhindered).await;
+        let ending = self.forward(&mut turn.lease, plan, Pace::Unhindered, |_| {}).await;
         if matches!(ending, Ok(_) | Err(Failure::Sql(_))) {
             turn.pass_on();
         }

@@ -5,6 +5,7 @@ mod define;
 mod leases;
 mod lookup;
 mod maintain;
+mod named_locks;
 mod read;
 mod relay;
 mod retry;
@@ -40,6 +41,7 @@ pub struct Executor {
     pub found_rows: bool,
     pub max_shards: Option<u32>,
     pub statement_timeout: Option<Duration>,
+    pub named_locks: Option<Box<named_locks::NamedLocks>>,
     /// The rest belongs to the statement at hand.
     deadline: Option<Instant>,
     view: View,
@@ -85,7 +87,7 @@ impl Executor {
         transaction: Transaction,
         found_rows: bool,
     ) -> Self {
-        let (warnings, max_shards, statement_timeout, deadline, view, outgoing) = Default::default();
+        let (warnings, max_shards, statement_timeout, named_locks, deadline, view, outgoing) = Default::default();
         Self {
             client,
             snapshot,
@@ -96,6 +98,7 @@ impl Executor {
             found_rows,
             max_shards,
             statement_timeout,
+            named_locks,
             deadline,
             view,
             outgoing,
@@ -143,6 +146,9 @@ impl Executor {
 
     #[inline]
     async fn attempt(&mut self, plan: &DataPlan, request: &Request<'_>, route: Route) -> Result<(), Failure> {
+        if let Some(steps) = &plan.named_locks {
+            return Box::pin(self.call_locks(plan, steps, request)).await;
+        }
         match (route, &plan.catalog) {
             (Route::Spread | Route::Rehearsed, Some(catalog)) => {
                 Box::pin(self.spread(plan, catalog, request, route)).await

@@ -59,8 +59,19 @@ impl Executor {
             }
             None => Box::pin(self.lease_anywhere(&snapshot, catalog, plan.access, role)).await?,
         };
-        self.render(plan, request, catalog.map_or("", |catalog| catalog.rules.schema(shard)));
-        let outcome = self.exchange(&mut lease, plan, request).await;
+        let schema = catalog.map_or("", |catalog| catalog.rules.schema(shard));
+        self.render(plan, request, schema);
+        let outcome = match plan.stored_call {
+            None => self.exchange(&mut lease, plan, request, |_| {}).await,
+            Some(_) => {
+                // A prepared statement keeps its default schema, so each shard's must have a text of its own.
+                self.outgoing.push(&format!("\n/* {schema} */"));
+                Box::pin(
+                    lease.within(schema, async |connection| self.exchange(connection, plan, request, |_| {}).await),
+                )
+                .await
+            }
+        };
         self.give_back(group, lease);
         match outcome {
             _ if plan.access != Access::Write => outcome,
@@ -75,17 +86,19 @@ impl Executor {
         }
     }
 
+    /// Sends what has been rendered. `observe` sees each part of the reply.
     #[inline]
-    async fn exchange(
+    pub(super) async fn exchange(
         &mut self,
         connection: &mut Connection,
         plan: &DataPlan,
         request: &Request<'_>,
+        observe: impl FnMut(&Part),
     ) -> Result<(), Failure> {
         if !connection.try_send(&self.outgoing, request.protocol, request.statement.parameters) {
             Box::pin(connection.send(&[&self.outgoing], request.protocol, request.statement.parameters)).await?;
         }
-        let mut ending = self.forward(connection, plan, Pace::Clients).await?;
+        let mut ending = self.forward(connection, plan, Pace::Clients, observe).await?;
         self.warnings.clear();
         let (Ending::Ok(done) | Ending::Rows(done, _)) = &ending;
         if done.warnings > 0 {
@@ -115,11 +128,12 @@ impl Executor {
         connection: &mut Connection,
         plan: &DataPlan,
         pace: Pace,
+        mut observe: impl FnMut(&Part),
     ) -> Result<Ending, Failure> {
         let mut rows = 0;
         loop {
             while connection.has_packet() {
-                match connection.take_part()? {
+                match connection.take_part().inspect(&mut observe)? {
                     Part::Row(row) => {
                         rows += 1;
                         self.client.row(row);

@@ -29,7 +29,8 @@ impl Executor {
             let may_be_switching = || self.snapshot.groups.iter().any(|group| group.may_be_switching());
             let awaits_primary = failure.is_read_only() && plan.file.is_none() && may_be_switching();
             let has_lost_read = failure.is_of_server() && plan.access != Access::Write && !self.transaction.is_open();
-            let may_retry = (awaits_primary || has_lost_read) && was_untouched && !self.is_overdue();
+            let may_retry =
+                (awaits_primary || has_lost_read) && was_untouched && plan.named_locks.is_none() && !self.is_overdue();
             if !may_retry || !self.client.socket.outbox.rewind(start) {
                 break;
             } else if awaits_primary {

@@ -90,6 +90,10 @@ impl Session {
         if self.shared.cluster.renew(&mut self.executor.snapshot) {
             self.follow_rules()?;
         }
+        if let Some(Err(lost)) = self.executor.named_locks.as_ref().map(|locks| locks.check_held()) {
+            lost.error().into_iter().for_each(|error| self.executor.client.error(error));
+            return Err(Failure::Client);
+        }
         let started = matches!(command, Command::Query(_) | Command::Execute { .. }).then(Instant::now);
         let outcome = match command {
             Command::Query(sql) => self.query(sql, lexed).await,
@@ -141,6 +145,7 @@ impl Session {
         executor.transaction.roll_back().await;
         executor.transaction.next = Default::default();
         executor.warnings.clear();
+        executor.named_locks = None;
         let SessionValues { database, user, connection_id, .. } = std::mem::take(&mut executor.values);
         executor.values = SessionValues { database, user, connection_id, autocommit: true, ..SessionValues::default() };
         executor.settings = self.initial.0.clone();

@@ -140,7 +140,10 @@ impl Session {
             &Target { schema, session: &executor.values, fillings: &[] },
             &mut outgoing,
         );
-        let mut description = lease.describe(&outgoing.sql).await;
+        let mut description = match plan.stored_call {
+            None => lease.describe(&outgoing.sql).await,
+            Some(_) => lease.within(schema, async |connection| connection.describe(&outgoing.sql).await).await,
+        };
         executor.transaction.take_back(group, lease);
         if let Err(Failure::Sql(error)) = &mut description {
             name_logically(&mut error.message, catalog, executor.values.database.as_deref());

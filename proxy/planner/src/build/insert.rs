@@ -243,6 +243,8 @@ impl Builder<'_, '_> {
 
     fn check_updates(&mut self, insert: &Insert) -> Result<Vec<KeyCheck>, SqlError> {
         let (syntax, mut checks) = (self.syntax, Vec::new());
+        let renames_columns = syntax.is(insert.body.end, "AS") && syntax.is(insert.body.end + 2, "(");
+        let has_plain_names = !renames_columns && !matches!(insert.values, Values::Selected(_));
         for item in syntax.list(insert.updates) {
             let (name, value) = syntax.assignment(item)?;
             self.analysis.bind_alone(value)?;
@@ -256,8 +258,7 @@ impl Builder<'_, '_> {
                         && is_same(value.start + 2)
                 }
                 _ => {
-                    !matches!(insert.values, Values::Selected(_))
-                        && !(syntax.is(insert.body.end, "AS") && syntax.is(insert.body.end + 2, "("))
+                    has_plain_names
                         && syntax.is_name(value.start)
                         && syntax.dotted_end(value.start) == value.end
                         && is_same(value.end - 1)

@@ -1,5 +1,6 @@
 //! From a statement to its plan: one file for each kind of statement.
 
+mod calls;
 mod define;
 mod gather;
 mod hazards;
@@ -98,15 +99,19 @@ pub fn plan(statement: &Statement, context: &Context) -> Result<Plan, SqlError> 
     let mut builder = Builder {
         analysis: Analysis::new(&syntax, context),
         syntax: &syntax,
+        context,
+        lock_calls: Vec::new(),
+        stored_call: None,
         effects: Effects::default(),
         volatile_calls: Vec::new(),
         widening: Vec::new(),
     };
-    let action = match syntax.after(0, &["EXPLAIN", "ROUTE"]).filter(|&start| start < syntax.all().end) {
+    let mut action = match syntax.after(0, &["EXPLAIN", "ROUTE"]).filter(|&start| start < syntax.all().end) {
         Some(start) => Action::ExplainRoute(Box::new(builder.action(syntax.all().starting_at(start))?)),
         None => builder.action(syntax.all())?,
     };
     builder.analysis.check_all_read()?;
+    builder.check_calls(&mut action)?;
     let fixed = builder.analysis.fixed.iter().map(|&at| (at, statement.text(at).into())).collect();
     Ok(Plan { action, fixed })
 }
@@ -115,7 +120,10 @@ struct Builder<'s, 'a> {
     syntax: &'s Syntax<'a>,
     analysis: Analysis<'s, 'a>,
     effects: Effects,
+    context: &'s Context<'s>,
     volatile_calls: Vec<usize>,
+    lock_calls: Vec<usize>,
+    stored_call: Option<String>,
     /// Edits that only statements whose values get stored need.
     widening: Vec<Edit>,
 }
@@ -208,6 +216,8 @@ impl Builder<'_, '_> {
             spread,
             needs: self.analysis.needs(0..self.analysis.sources.len()),
             is_lookup: false,
+            named_locks: None,
+            stored_call: None,
             rehearsal: None,
             file: None,
             verb: None,

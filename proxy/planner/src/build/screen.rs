@@ -10,6 +10,7 @@ enum Function {
     Session(SessionValue),
     Clock,
     Volatile,
+    Lock,
     Refused(&'static str),
 }
 
@@ -30,8 +31,9 @@ fn function(name: &str) -> Option<Function> {
         }
         "LOAD_FILE" => Function::Refused("it reads a server's files"),
         "ROWNUM" => Function::Refused("each shard would count by itself"),
-        "GET_LOCK" | "RELEASE_LOCK" | "RELEASE_ALL_LOCKS" | "IS_FREE_LOCK" | "IS_USED_LOCK" | "NEXTVAL" | "LASTVAL"
-        | "SETVAL" => Function::Refused(SHARED),
+        "GET_LOCK" | "RELEASE_LOCK" | "RELEASE_ALL_LOCKS" | "IS_FREE_LOCK" => Function::Lock,
+        "IS_USED_LOCK" => Function::Refused("it would name a server's connection, so use IS_FREE_LOCK"),
+        "NEXTVAL" | "LASTVAL" | "SETVAL" => Function::Refused(SHARED),
         _ => return None,
     })
 }
@@ -96,7 +98,7 @@ impl Builder<'_, '_> {
                 syntax.source(Span::new(at, (at + 2).min(syntax.all().end))),
             )));
         } else if arguments.is_some() && at > 0 && syntax.is(at - 1, ".") {
-            return Err(refusal::because("stored functions are not supported", "write the expression out"));
+            return Err(refusal::because("a function is called with a database's name", "leave that out"));
         }
         // Only reserved words are calls without parentheses.
         let is_reserved = syntax.kind(at) == Some(Kind::Word)
@@ -117,6 +119,8 @@ impl Builder<'_, '_> {
                 self.analysis.edits.push(Edit { span, with: [Piece::Session(value)].into() });
             }
             Some(Function::Clock) => self.effects.reads_clock |= !(has_arguments && name == "UNIX_TIMESTAMP"),
+            Some(Function::Lock) => self.note_lock_call(at, arguments.unwrap_or_default()),
+            None => self.note_stored_call(at)?,
             Some(Function::Volatile) => self.volatile_calls.push(at),
             Some(Function::Refused(reason)) => {
                 return Err(refusal::because(format!("{name} is not supported"), reason));

@@ -24,7 +24,9 @@ impl Builder<'_, '_> {
         };
         let spread = self.spread_read(&query, access).unwrap_or_else(Spread::Refused);
         let is_lookup = access == Access::Read && !self.effects.counts_found_rows && self.is_lookup(&query);
-        Ok(DataPlan { is_lookup, ..self.data_plan(span, access, spread) })
+        let named_locks = self.lock_steps(&query);
+        let access = if named_locks.is_some() { Access::PrimaryRead } else { access };
+        Ok(DataPlan { is_lookup, named_locks, ..self.data_plan(span, access, spread) })
     }
 
     fn is_lookup(&self, query: &Query) -> bool {

@@ -53,6 +53,7 @@ impl Builder<'_, '_> {
         Ok(Action::Data(Box::new(DataPlan {
             access: Access::PrimaryRead,
             is_lookup: false,
+            named_locks: None,
             rehearsal: None,
             needs_rehearsal: false,
             writes_copies: false,

@@ -21,6 +21,17 @@ pub enum Access {
     Write,
 }
 
+/// What a result of 1 says of the named locks that a session holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LockStep {
+    None,
+    Take,
+    Release,
+    ReleaseAll,
+    /// It may have taken any number.
+    Unknown,
+}
+
 /// What a statement does besides giving its result.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Effects {
@@ -138,6 +149,10 @@ pub struct DataPlan {
     pub spread: Spread,
     /// It reads at most one short row, by its primary key, and so is quick whatever its values.
     pub is_lookup: bool,
+    /// If it calls the functions of named locks: one step a column of its result.
+    pub named_locks: Option<Vec<LockStep>>,
+    /// A stored function that it calls, which a server finds in the connection's default schema.
+    pub stored_call: Option<String>,
     /// For a write whose values or rows the shards cannot work out alone.
     pub rehearsal: Option<Result<Box<Rehearsal>, SqlError>>,
     pub file: Option<LocalFile>,
@@ -180,6 +195,12 @@ impl DataPlan {
     #[inline]
     pub fn route(&self, statement: &Statement, pin: Option<u32>) -> Result<Route, SqlError> {
         let pin = pin.filter(|_| self.catalog.is_some());
+        if let Some(name) = self.stored_call.as_ref().filter(|_| pin.is_none() && self.shard_count() > 1) {
+            return Err(refusal::because(
+                format!("the stored function {name} would see only one shard's rows"),
+                "pin a shard, as with /*rhumb:shard=17*/",
+            ));
+        }
         let written = match &self.insert {
             _ if self.id_refusal.is_some() && self.generates_id(statement) => None,
             Some(insert) => insert.shards(statement),

@@ -11,7 +11,7 @@ mod tables;
 pub(crate) use across::creation_head;
 pub use across::{Binding, CrossRead, Gather, Input, Lookup, Merge, MergeKey, Union, Window, verbatim_insert};
 pub use change::{Change, Tally, Verb, summary_counts};
-pub use data::{Access, DataPlan, Effects, Limited, Route, Scatter, ShardStatement, Spread};
+pub use data::{Access, DataPlan, Effects, Limited, LockStep, Route, Scatter, ShardStatement, Spread};
 pub(crate) use data::{InsertRows, KeyCheck, Need, TableNeed, moves_rows, render};
 pub use load::{Load, LocalFile, Splitter};
 pub use rehearsal::{Batch, FACTS, Rehearsal, WriteBack};

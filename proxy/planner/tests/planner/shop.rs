@@ -48,6 +48,7 @@ static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
         tables,
         strays: Default::default(),
         folds_case: false,
+        functions: Default::default(),
         charset: "utf8mb4".into(),
     })
 });
