@@ -85,3 +85,8 @@ pub(crate) fn quoted(text: &str) -> String {
     }
     format!("`{}`", text.replace(char::is_control, "\u{fffd}"))
 }
+
+/// `1 range`, `2 ranges`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,20 +1,16 @@
-//! The part of the rules that decides where rows live.
-//!
-//! Its serialized form is stored on the servers. A later release may add optional fields, which it leaves out
-//! while they are unused, and enum variants. Every type here refuses what it does not know, so an older program
-//! never routes by half of a layout.
+//! The part of the rules that decides where rows live. Its serialized form is stored on the servers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use crate::fault::{Problem, quoted};
-use crate::{Algorithm, ShardList, names};
+use crate::stored::{StoredDatabase, StoredTable};
+use crate::{Naming, ShardList, Sharding, Shards, names};
 
 /// The most shards that a database may have.
 pub const MAX_SHARDS: u32 = 4096;
-const SHARD_PLACEHOLDER: &str = "{shard}";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -22,33 +18,63 @@ pub struct Layout {
     pub databases: BTreeMap<String, Database>,
 }
 
-/// Where a table's rows live. A table with no rule lives whole on shard 0.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
+impl Layout {
+    /// Whether some shard is this schema on this group.
+    pub fn places(&self, group: &str, schema: &str) -> bool {
+        let mut shards = self.databases.values().flat_map(|database| database.groups.iter().zip(&database.schemas));
+        shards.any(|(own_group, own_schema)| own_schema == schema && own_group == group)
+    }
+}
+
+/// Where a table's rows live. A table with a rule exists on every shard, if only empty, so that any shard can
+/// describe any statement. A table with no rule exists only on shard 0.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(into = "StoredTable")]
 pub enum TableRule {
     /// Each row is on the shard that its `key` column picks.
-    Sharded { key: String, algorithm: Algorithm },
+    Sharded { key: String, sharding: Sharding },
     /// Every shard has a copy.
     Broadcast,
+    /// All rows are on this shard.
+    Whole(u32),
 }
 
 impl TableRule {
-    /// Whether both rules put every row in the same place. Column names ignore letter case.
-    pub fn places_like(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Sharded { key, algorithm }, Self::Sharded { key: other_key, algorithm: other_algorithm }) => {
-                key.to_lowercase() == other_key.to_lowercase() && algorithm == other_algorithm
-            }
-            _ => self == other,
+    pub fn sharding(&self) -> Option<&Sharding> {
+        if let Self::Sharded { sharding, .. } = self { Some(sharding) } else { None }
+    }
+
+    /// Whether the shard can hold any of the table's rows.
+    pub fn uses(&self, shard: u32) -> bool {
+        match self {
+            Self::Sharded { sharding, .. } => sharding.homes().binary_search(&shard).is_ok(),
+            Self::Broadcast => true,
+            Self::Whole(home) => *home == shard,
         }
+    }
+
+    /// Both rules' shardings, if they have the same key. Column names ignore letter case.
+    pub fn on_same_key<'a>(&'a self, other: &'a Self) -> Option<(&'a Sharding, &'a Sharding)> {
+        match (self, other) {
+            (Self::Sharded { key, sharding }, Self::Sharded { key: other_key, sharding: other }) => {
+                (key.to_lowercase() == other_key.to_lowercase()).then_some((sharding, other))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether both rules put every row in the same place.
+    pub fn places_like(&self, other: &Self) -> bool {
+        self.on_same_key(other).map_or_else(|| self == other, |(own, other)| own == other)
     }
 }
 
 impl fmt::Display for TableRule {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Sharded { key, algorithm } => write!(formatter, "sharded by {key} ({algorithm})"),
+            Self::Sharded { key, sharding } => write!(formatter, "sharded by {key} ({sharding})"),
             Self::Broadcast => formatter.write_str("broadcast"),
+            Self::Whole(shard) => write!(formatter, "whole on shard {shard}"),
         }
     }
 }
@@ -57,7 +83,9 @@ impl fmt::Display for TableRule {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "StoredDatabase", into = "StoredDatabase")]
 pub struct Database {
-    schema_pattern: String,
+    schema_naming: Naming,
+    shard_naming: Option<Naming>,
+    shards: Shards,
     /// By shard, as is `groups`.
     schemas: Vec<String>,
     groups: Vec<String>,
@@ -65,9 +93,22 @@ pub struct Database {
 }
 
 impl Database {
-    /// `schemas` is what `schema_names` gives for the pattern, and `groups` is as long.
-    pub(crate) fn new(schema_pattern: &str, schemas: Vec<String>, groups: Vec<String>, tables: Tables) -> Self {
-        Self { schema_pattern: schema_pattern.to_owned(), schemas, groups, tables }
+    /// Each naming comes with what it gives.
+    pub(crate) fn new(
+        (schema_naming, schemas): (Naming, Vec<String>),
+        (shard_naming, shards): (Option<Naming>, Shards),
+        groups: Vec<String>,
+        tables: Tables,
+    ) -> Result<Self, Problem> {
+        let mut shard_at = HashMap::new();
+        for (shard, (group, schema)) in groups.iter().zip(&schemas).enumerate() {
+            if let Some(twin) = shard_at.insert((group, schema.to_ascii_lowercase()), shard) {
+                let fault =
+                    format!("shards {twin} and {shard} are both the schema `{schema}` on group {}", quoted(group));
+                return Err(Problem::new(fault, "Give the shards of one group different schemas"));
+            }
+        }
+        Ok(Self { schema_naming, shard_naming, shards, schemas, groups, tables })
     }
 
     /// From 1 to [`MAX_SHARDS`].
@@ -76,8 +117,8 @@ impl Database {
         self.schemas.len() as u32
     }
 
-    /// The shard's physical schema, which needs no escaping between backticks.
-    /// For a shard that does not exist it is empty, a name that every server refuses.
+    /// The shard's physical schema, which needs no escaping between backticks. Other groups may have one of the
+    /// same name. For a shard that does not exist it is empty, a name that every server refuses.
     #[inline]
     pub fn schema(&self, shard: u32) -> &str {
         self.schemas.get(shard as usize).map_or("", String::as_str)
@@ -87,6 +128,20 @@ impl Database {
     #[inline]
     pub fn group(&self, shard: u32) -> &str {
         self.groups.get(shard as usize).map_or("", String::as_str)
+    }
+
+    /// Such as `dn1`, if the shards have names.
+    pub fn shard_name(&self, shard: u32) -> Option<&str> {
+        self.shards.name(shard)
+    }
+
+    /// The shard with this number or name.
+    pub fn shard_called(&self, text: &str) -> Option<u32> {
+        self.shards.get(text)
+    }
+
+    pub(crate) fn find_shard(&self, text: &str) -> Result<u32, Problem> {
+        self.shards.find(text)
     }
 
     /// The rule of a table, ignoring letter case.
@@ -99,14 +154,17 @@ impl Database {
         self.tables.0.values().map(|(name, rule)| (name.as_str(), rule))
     }
 
-    /// As in the rules file: `shop_{shard}`.
-    pub fn schema_pattern(&self) -> &str {
-        &self.schema_pattern
+    pub fn schema_naming(&self) -> &Naming {
+        &self.schema_naming
     }
 
-    /// The schema that one more shard would have. A pattern without `{shard}` has none.
+    pub fn shard_naming(&self) -> Option<&Naming> {
+        self.shard_naming.as_ref()
+    }
+
+    /// The schema that one more shard would have, if a pattern gives it a new one.
     pub fn schema_after_last(&self) -> Option<String> {
-        self.schema_pattern.contains(SHARD_PLACEHOLDER).then(|| schema_name(&self.schema_pattern, self.shards()))
+        self.schema_naming.of(self.shards()).filter(|schema| !self.schemas.contains(schema))
     }
 
     /// The shards of each group that holds any.
@@ -124,8 +182,13 @@ impl Database {
 pub(crate) struct Tables(BTreeMap<String, (String, TableRule)>);
 
 impl Tables {
-    pub fn add(&mut self, name: &str, rule: TableRule) -> Result<(), Problem> {
+    pub fn add(&mut self, name: &str, mut rule: TableRule) -> Result<(), Problem> {
         names::check_table(name)?;
+        if let TableRule::Sharded { sharding, .. } = &mut rule
+            && let Some(equal) = self.0.values().filter_map(|(_, rule)| rule.sharding()).find(|own| *own == sharding)
+        {
+            *sharding = equal.clone();
+        }
         match self.0.insert(name.to_lowercase(), (name.to_owned(), rule)) {
             None => Ok(()),
             Some((twin, _)) => Err(Problem::new(
@@ -137,18 +200,17 @@ impl Tables {
 }
 
 /// The group of each shard, while a placement is being read.
-pub(crate) struct Placement(Vec<Option<String>>);
+pub(crate) struct Placement<'a>(&'a Shards, Vec<Option<String>>);
 
-impl Placement {
-    pub fn new(shards: u32) -> Self {
-        Self(vec![None; shards as usize])
+impl<'a> Placement<'a> {
+    pub fn new(shards: &'a Shards) -> Self {
+        Self(shards, vec![None; shards.count() as usize])
     }
 
     pub fn place(&mut self, group: &str, list: &str) -> Result<(), Problem> {
-        let list = ShardList::parse(list, self.0.len() as u32)?;
         let mut repeated = ShardList::default();
-        for shard in list.iter() {
-            if self.0[shard as usize].replace(group.to_owned()).is_some() {
+        for shard in ShardList::among(list, self.0)?.iter() {
+            if self.1[shard as usize].replace(group.to_owned()).is_some() {
                 repeated.insert(shard);
             }
         }
@@ -160,73 +222,16 @@ impl Placement {
     }
 
     pub fn finish(self) -> Result<Vec<String>, Problem> {
-        let unplaced: ShardList = (0..).zip(&self.0).filter(|(_, group)| group.is_none()).map(|(n, _)| n).collect();
+        let unplaced: ShardList = (0..).zip(&self.1).filter(|(_, group)| group.is_none()).map(|(n, _)| n).collect();
         if unplaced.is_empty() {
-            return Ok(self.0.into_iter().flatten().collect());
+            return Ok(self.1.into_iter().flatten().collect());
         }
         Err(Problem::new(format!("placed nowhere: {}", unplaced.in_words()), "Give each shard to one group"))
     }
 }
 
-fn schema_name(pattern: &str, shard: u32) -> String {
-    pattern.replace(SHARD_PLACEHOLDER, &shard.to_string())
-}
-
 /// The schema of each shard.
-pub(crate) fn schema_names(pattern: &str, shards: u32) -> Result<Vec<String>, Problem> {
-    if shards > 1 && !pattern.contains(SHARD_PLACEHOLDER) {
-        let fault = format!("the pattern {} gives every shard the same schema", quoted(pattern));
-        return Err(Problem::new(fault, "Put {shard} in it, as in \"shop_{shard}\""));
-    }
-    let schema_of = |shard: u32| {
-        let schema = schema_name(pattern, shard);
-        names::check_schema(&schema).map(|()| schema)
-    };
-    (0..shards).map(schema_of).collect()
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct StoredDatabase {
-    shards: u32,
-    schema: String,
-    placement: BTreeMap<String, String>,
-    tables: BTreeMap<String, TableRule>,
-}
-
-impl From<Database> for StoredDatabase {
-    fn from(database: Database) -> Self {
-        Self {
-            shards: database.shards(),
-            placement: database.placement().iter().map(|(&group, list)| (group.to_owned(), list.to_string())).collect(),
-            schema: database.schema_pattern,
-            tables: database.tables.0.into_values().collect(),
-        }
-    }
-}
-
-impl StoredDatabase {
-    fn validated(self) -> Result<Database, Problem> {
-        let mut placement = Placement::new(self.shards);
-        for (group, list) in &self.placement {
-            names::check_group(group)?;
-            placement.place(group, list)?;
-        }
-        let mut tables = Tables::default();
-        for (name, rule) in self.tables {
-            tables.add(&name, rule)?;
-        }
-        Ok(Database::new(&self.schema, schema_names(&self.schema, self.shards)?, placement.finish()?, tables))
-    }
-}
-
-impl TryFrom<StoredDatabase> for Database {
-    type Error = String;
-
-    fn try_from(stored: StoredDatabase) -> Result<Self, String> {
-        if !(1..=MAX_SHARDS).contains(&stored.shards) {
-            return Err(format!("{} shards are not from 1 to {MAX_SHARDS}", stored.shards));
-        }
-        stored.validated().map_err(|problem| problem.fault)
-    }
+pub(crate) fn schema_names(naming: &Naming, shards: u32) -> Result<Vec<String>, Problem> {
+    let schemas = naming.expand("schema", shards)?;
+    schemas.iter().try_for_each(|schema| names::check_schema(schema)).map(|()| schemas)
 }

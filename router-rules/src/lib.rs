@@ -16,21 +16,33 @@
 
 mod algorithm;
 mod fault;
+mod key;
+mod key_map;
 mod layout;
 mod names;
+mod naming;
+mod options;
 mod read;
 mod reads;
 mod rules;
 mod secret;
 mod server_url;
 mod shard_list;
+mod sharding;
+mod shards;
+mod stored;
 
-pub use algorithm::Algorithm;
 pub use fault::{Fault, Problem, RulesError};
+pub use key::{Key, Reads, day_number, parse_day};
 pub use layout::{Database, Layout, MAX_SHARDS, TableRule};
 pub use names::{is_reserved_table, nearest_name};
+pub use naming::Naming;
+pub use options::{DatabaseOptions, Sequence, TableOptions};
+pub use read::json_schema;
 pub use reads::{Balance, Consistency, choice_named};
-pub use rules::{Group, Proxy, Rules, User};
+pub use rules::{Group, Proxy, Rules, RulesFile, User};
 pub use secret::{Environment, Secret};
 pub use server_url::ServerUrl;
 pub use shard_list::ShardList;
+pub use sharding::Sharding;
+use shards::Shards;

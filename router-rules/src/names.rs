@@ -56,6 +56,32 @@ pub(crate) fn check_group(name: &str) -> Result<(), Problem> {
     check_plain("group", name)
 }
 
+pub(crate) fn check_rule(name: &str) -> Result<(), Problem> {
+    check_identifier("rule", name)?;
+    check_plain("rule", name)
+}
+
+pub(crate) fn check_shard(name: &str) -> Result<(), Problem> {
+    check_identifier("shard", name)?;
+    check_plain("shard", name)?;
+    if name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
+        return Ok(());
+    }
+    Err(Problem::new(format!("the shard name {} could be taken for a number", quoted(name)), "Start it with a letter"))
+}
+
+/// It must be one word in `NEXT VALUE FOR name`.
+pub(crate) fn check_sequence(name: &str) -> Result<(), Problem> {
+    check_identifier("sequence", name)?;
+    if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+        return Ok(());
+    }
+    Err(Problem::new(
+        format!("the sequence name {} is not one word", quoted(name)),
+        "Use only ASCII letters, digits and `_`",
+    ))
+}
+
 pub(crate) fn check_schema(name: &str) -> Result<(), Problem> {
     check_identifier("schema", name)?;
     check_plain("schema", name)?;

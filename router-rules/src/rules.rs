@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::fault::Problem;
-use crate::{Balance, Consistency, Environment, Fault, Layout, RulesError, Secret, ServerUrl, read};
+use crate::{Balance, Consistency, DatabaseOptions, Environment, Fault, Layout, RulesError, Secret, ServerUrl, read};
 
 pub(crate) const MEGABYTE: usize = 1 << 20;
 
@@ -18,16 +18,13 @@ pub struct Rules {
     pub users: BTreeMap<String, User>,
     pub groups: BTreeMap<String, Group>,
     pub layout: Layout,
+    /// For each database of the layout.
+    pub options: BTreeMap<String, DatabaseOptions>,
 }
 
 impl Rules {
     pub fn load(path: &Path) -> Result<Self, RulesError> {
-        let file_name = path.display().to_string();
-        let text = std::fs::read_to_string(path).map_err(|error| {
-            let problem = Problem::new(format!("cannot read the file: {error}"), "Name a rules file saved as UTF-8");
-            Fault::new(&file_name, None, problem)
-        })?;
-        Self::parse(&file_name, &text)
+        RulesFile::new(path).load()
     }
 
     /// `file_name` only labels the faults. `${NAME}` is read from the process's environment.
@@ -37,6 +34,29 @@ impl Rules {
 
     pub fn parse_in(file_name: &str, text: &str, environment: Environment) -> Result<Self, RulesError> {
         read::rules(file_name, text, environment)
+    }
+}
+
+/// A rules file that is read again and again, and parsed only when its text has changed.
+pub struct RulesFile {
+    path: PathBuf,
+    last: Option<(String, Result<Rules, RulesError>)>,
+}
+
+impl RulesFile {
+    pub fn new(path: &Path) -> Self {
+        Self { path: path.to_owned(), last: None }
+    }
+
+    pub fn load(&mut self) -> Result<Rules, RulesError> {
+        let file_name = self.path.display().to_string();
+        let text = std::fs::read_to_string(&self.path).map_err(|error| {
+            let problem = Problem::new(format!("cannot read the file: {error}"), "Name a rules file saved as UTF-8");
+            Fault::new(&file_name, None, problem)
+        })?;
+        let known = self.last.take().filter(|(last, _)| *last == text).map(|(_, rules)| rules);
+        let rules = known.unwrap_or_else(|| Rules::parse(&file_name, &text));
+        self.last.insert((text, rules)).1.clone()
     }
 }
 

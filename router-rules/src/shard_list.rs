@@ -5,7 +5,8 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use crate::fault::{Problem, quoted};
+use crate::Shards;
+use crate::fault::Problem;
 
 /// A set of shard numbers. It displays and serializes with its runs joined: `0-31, 96`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -14,26 +15,15 @@ pub struct ShardList(BTreeSet<u32>);
 impl ShardList {
     /// Reads a list of shards below `shards`. A blank text is the empty list.
     pub fn parse(text: &str, shards: u32) -> Result<Self, Problem> {
+        Self::among(text, &Shards::unnamed(shards))
+    }
+
+    pub(crate) fn among(text: &str, shards: &Shards) -> Result<Self, Problem> {
         let mut list = Self::default();
-        for range in text.split(',').map(str::trim).filter(|range| !range.is_empty()) {
-            let (first, last) = range.split_once('-').unwrap_or((range, range));
-            let (Ok(first), Ok(last)) = (first.trim().parse::<u32>(), last.trim().parse::<u32>()) else {
-                let fault = format!("{} is not a shard or a range of shards", quoted(range));
-                return Err(Problem::new(fault, "Write a list such as \"0-31, 96\""));
-            };
-            if first > last {
-                let fault = format!("the range {first}-{last} runs backwards");
-                return Err(Problem::new(fault, format!("Write {last}-{first}")));
-            }
-            if last >= shards {
-                let mend = format!("Shards count from 0, so the last is {}", shards.saturating_sub(1));
-                return Err(Problem::new(format!("there is no shard {last}"), mend));
-            }
-            if let Some(repeated) = (first..=last).find(|&shard| !list.insert(shard)) {
-                return Err(Problem::new(format!("shard {repeated} is placed twice"), "List each shard once"));
-            }
+        match shards.list(text)?.into_iter().find(|&shard| !list.insert(shard)) {
+            Some(repeated) => Err(Problem::new(format!("shard {repeated} is placed twice"), "List each shard once")),
+            None => Ok(list),
         }
-        Ok(list)
     }
 
     /// Returns whether the shard is new to the list.
@@ -72,21 +62,17 @@ impl FromIterator<u32> for ShardList {
 
 impl fmt::Display for ShardList {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut shards = self.iter().peekable();
-        let mut separator = "";
-        while let Some(first) = shards.next() {
-            let mut last = first;
-            while let Some(next) = shards.next_if(|&next| next - 1 == last) {
-                last = next;
-            }
-            write!(formatter, "{separator}{first}")?;
-            if last > first {
-                write!(formatter, "-{last}")?;
-            }
-            separator = ", ";
-        }
-        Ok(())
+        formatter.write_str(&runs(&self.iter().collect::<Vec<_>>()))
     }
+}
+
+/// The shards in their order, with rising runs joined.
+pub(crate) fn runs(shards: &[u32]) -> String {
+    let runs = shards.chunk_by(|left, right| left.checked_add(1) == Some(*right)).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    runs.collect::<Vec<_>>().join(", ")
 }
 
 impl Serialize for ShardList {

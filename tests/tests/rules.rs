@@ -4,6 +4,8 @@
 mod apply;
 #[path = "rules/check.rs"]
 mod check;
+#[path = "rules/edits.rs"]
+mod edits;
 #[path = "rules/offline.rs"]
 mod offline;
 #[path = "rules/refusals.rs"]

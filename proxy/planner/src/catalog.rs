@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rhumb_rules::{Database, TableRule};
+use rhumb_rules::{Database, Reads, TableRule};
 
 /// As far as routing and merging need to tell types apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ColumnType {
     /// The integer types, and DECIMAL without a fraction.
     Integer { min: i128, max: i128 },
-    /// Other numbers, dates and times, whose printed form loses nothing.
+    /// DATE and DATETIME.
+    Date,
+    /// Other numbers and times, whose printed form loses nothing.
     Scalar,
     /// DOUBLE without a scale.
     Double,
@@ -54,7 +56,8 @@ impl ColumnType {
                 _ => Self::Scalar,
             },
             "double" if number().is_none() => Self::Double,
-            "date" | "datetime" | "time" | "year" => Self::Scalar,
+            "date" | "datetime" => Self::Date,
+            "time" | "year" => Self::Scalar,
             "float" | "double" => Self::Float,
             "timestamp" => Self::Timestamp,
             "char" | "varchar" | "varbinary" => Self::Characters(number().unwrap_or(1)),
@@ -69,8 +72,22 @@ impl ColumnType {
         matches!(self, Self::Integer { .. })
     }
 
-    pub fn can_be_key(self) -> bool {
-        matches!(self, Self::Integer { .. } | Self::Characters(_))
+    /// For an algorithm that `reads` so. A TIMESTAMP is none, as its day depends on the session's time zone.
+    pub fn can_be_key(self, reads: Reads) -> bool {
+        if reads == Reads::Day {
+            self == Self::Date
+        } else {
+            matches!(self, Self::Integer { .. } | Self::Characters(_))
+        }
+    }
+
+    /// The types that [`ColumnType::can_be_key`], for a sentence.
+    pub(crate) fn of_keys(reads: Reads) -> &'static str {
+        match reads {
+            Reads::Number => "integer",
+            Reads::Day => "DATE or DATETIME",
+            Reads::FoldedText | Reads::ExactText => "integer, CHAR, VARCHAR or VARBINARY",
+        }
     }
 }
 

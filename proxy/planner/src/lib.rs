@@ -17,7 +17,7 @@ pub use build::{Context, plan};
 pub use catalog::{Catalog, Column, ColumnType, Filled, Table, UniqueKey};
 pub use explain::{Step, explain, shard_ranges};
 pub use plan::*;
-pub use routing::Shards;
+pub use routing::{Alphabet, Shards, aimed_shard};
 pub use text::{
     Dialect, Flavor, Hints, Lexed, Outgoing, Role, SessionValues, Statement, Target, Template, quote_name, quote_string,
 };

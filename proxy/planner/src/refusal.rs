@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use rhumb_wire::SqlError;
 
+use crate::Catalog;
+
 pub const SYNTAX: u16 = 1064;
 pub const NO_SUCH_TABLE: u16 = 1146;
 pub const NO_SUCH_COLUMN: u16 = 1054;
@@ -45,7 +47,9 @@ pub(crate) fn no_such_column(column: &str) -> SqlError {
     SqlError::new(NO_SUCH_COLUMN, b"42S22", format!("Unknown column '{column}' in 'field list'"))
 }
 
-pub fn no_such_shard(database: &str, shard: impl Display, shards: u32) -> SqlError {
-    let message = format!("Unknown database '{database}:{shard}'; its shards are 0 to {}", shards - 1);
+pub fn no_such_shard(catalog: &Catalog, shard: impl Display) -> SqlError {
+    let (database, last) = (&catalog.name, catalog.rules.shards() - 1);
+    let names = catalog.rules.shard_name(0).map_or("", |_| ", and SHOW SHARDS lists their names");
+    let message = format!("Unknown database '{database}:{shard}'; its shards are 0 to {last}{names}");
     SqlError::new(1049, b"42000", message)
 }

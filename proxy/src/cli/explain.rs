@@ -41,14 +41,15 @@ pub fn run(args: Args) -> miette::Result<()> {
         bail!("give one statement, with values in place of any ?");
     }
     let statement = lexed.statement(args.sql.as_bytes(), &[]);
-    let plan =
-        rhumb_planner::plan(&statement, &Context { databases: &databases, current, dialect }).map_err(refused)?;
+    let context = Context { databases: &databases, current, dialect };
+    let plan = rhumb_planner::plan(&statement, &context).map_err(refused)?;
+    let pin = rhumb_planner::aimed_shard(&statement, &plan.action, &context).map_err(refused)?.or(lexed.hints().shard);
     let session = SessionValues {
         database: current.map(|catalog| catalog.name.clone()),
         autocommit: true,
         ..SessionValues::default()
     };
-    let steps = rhumb_planner::explain(&plan.action, &statement, &session, lexed.hints().shard).map_err(refused)?;
+    let steps = rhumb_planner::explain(&plan.action, &statement, &session, pin).map_err(refused)?;
     if args.json {
         let steps = steps
             .iter()

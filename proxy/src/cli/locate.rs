@@ -31,6 +31,8 @@ struct Location<'a> {
     rule: Option<&'a TableRule>,
     /// For a broadcast table, the first of its copies.
     shard: u32,
+    name: Option<&'a str>,
+    is_overridden: bool,
     schema: &'a str,
     group: &'a str,
     primary: String,
@@ -40,18 +42,34 @@ pub fn run(args: Args) -> miette::Result<()> {
     let rules = Rules::load(&args.rules)?;
     let (name, database, table) = find_table(&rules.layout, &args.table)?;
     let rule = database.table(table);
-    let shard = match rule {
-        Some(TableRule::Sharded { key, algorithm }) => {
-            let value = args.key.trim().parse().map_err(|_| {
-                miette!(help = format!("Give a value of {key}, such as 1234."), "`{}` is not an integer", args.key)
+    let (shard, is_overridden) = match rule {
+        Some(TableRule::Sharded { key: column, sharding }) => {
+            let (reads, typed) = (sharding.reads(), &args.key);
+            let key = reads.key(typed).ok_or_else(|| {
+                miette!(help = format!("Give a value of {column}."), "`{typed}` is not {}", reads.noun())
             })?;
-            algorithm.shard(value, database.shards())
+            let shard = sharding.shard(key).ok_or_else(|| {
+                let help = "No row can be stored with it until the rule gives it one.";
+                miette!(help = help, "`{typed}` has no shard in {name}.{table} ({sharding})")
+            })?;
+            (shard, sharding.is_overridden(key))
         }
-        Some(TableRule::Broadcast) | None => 0,
+        Some(&TableRule::Whole(shard)) => (shard, false),
+        Some(TableRule::Broadcast) | None => (0, false),
     };
     let group = database.group(shard);
     let primary = rules.groups.get(group).map(|group| group.primary.to_string()).unwrap_or_default();
-    let location = Location { database: name, table, rule, shard, schema: database.schema(shard), group, primary };
+    let location = Location {
+        database: name,
+        table,
+        rule,
+        shard,
+        name: database.shard_name(shard),
+        is_overridden,
+        schema: database.schema(shard),
+        group,
+        primary,
+    };
     if args.json { print_json(&location) } else { print(location) }
 }
 
@@ -87,12 +105,15 @@ fn find_table<'a>(layout: &'a Layout, typed: &'a str) -> miette::Result<(&'a str
 
 impl fmt::Display for Location<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { database, table, rule, shard, schema, group, primary } = self;
+        let Self { database, table, rule, shard, name, is_overridden, schema, group, primary } = self;
         let preface = match rule {
+            Some(TableRule::Sharded { .. }) if *is_overridden => "by an override, ".to_owned(),
             Some(TableRule::Sharded { .. }) => String::new(),
+            Some(TableRule::Whole(_)) => format!("{database}.{table} lives whole on "),
             Some(TableRule::Broadcast) => format!("{database}.{table} is broadcast to every shard, such as "),
             None => format!("{database}.{table} has no rule, so it lives whole on "),
         };
-        writeln!(formatter, "{preface}shard {shard}: schema {schema} on group {group} ({primary})")
+        let name = name.map(|name| format!(" ({name})")).unwrap_or_default();
+        writeln!(formatter, "{preface}shard {shard}{name}: schema {schema} on group {group} ({primary})")
     }
 }

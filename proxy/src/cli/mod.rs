@@ -8,6 +8,7 @@ mod locate;
 mod output;
 mod plan;
 mod scan;
+mod schema;
 mod serve;
 
 use std::io::Write;
@@ -35,6 +36,7 @@ enum Command {
     Explain(explain::Args),
     Locate(locate::Args),
     Scan(scan::Args),
+    Schema(schema::Args),
 }
 
 fn run(cli: Cli) -> miette::Result<()> {
@@ -47,6 +49,7 @@ fn run(cli: Cli) -> miette::Result<()> {
         Command::Explain(args) => explain::run(args),
         Command::Locate(args) => locate::run(args),
         Command::Scan(args) => scan::run(args),
+        Command::Schema(args) => schema::run(args),
     }
 }
 

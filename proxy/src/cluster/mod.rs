@@ -8,7 +8,7 @@ mod plans;
 mod profile;
 mod snapshot;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -19,24 +19,24 @@ pub use marks::{Footprint, Marks};
 use miette::miette;
 use parking_lot::Mutex;
 pub use profile::Profile;
-use rhumb_rules::Rules;
+use rhumb_rules::RulesFile;
 pub use snapshot::{Account, Snapshot};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Cluster {
-    path: PathBuf,
     current: Mutex<Arc<Snapshot>>,
     generation: AtomicU64,
-    /// When the last finished refresh began. Holding it keeps refreshes in order.
-    refreshed: tokio::sync::Mutex<Instant>,
+    /// When the last finished refresh began, and the file as last read. Holding it keeps refreshes in order.
+    refreshed: tokio::sync::Mutex<(Instant, RulesFile)>,
 }
 
 impl Cluster {
     pub async fn open(path: &Path) -> miette::Result<Self> {
-        let snapshot = Snapshot::load(Rules::load(path)?, None).await?;
+        let mut file = RulesFile::new(path);
+        let snapshot = Snapshot::load(file.load()?, None).await?;
         let (generation, current) = (snapshot.generation.into(), Mutex::new(Arc::new(snapshot)));
-        Ok(Self { path: path.to_owned(), current, generation, refreshed: Instant::now().into() })
+        Ok(Self { current, generation, refreshed: (Instant::now(), file).into() })
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
@@ -56,12 +56,12 @@ impl Cluster {
     /// Makes the snapshot show all that happened before the call. Callers that wait together share one reading.
     pub async fn refresh(&self) -> miette::Result<()> {
         let asked = Instant::now();
-        let mut refreshed = self.refreshed.lock().await;
+        let (refreshed, file) = &mut *self.refreshed.lock().await;
         if *refreshed > asked {
             return Ok(());
         }
         let (began, old) = (Instant::now(), self.snapshot());
-        let edited = Rules::load(&self.path).map_err(|fault| miette!("{fault}"));
+        let edited = file.load().map_err(|fault| miette!("{fault}"));
         let reloaded = match edited {
             Ok(rules) if rules == old.rules => Ok(None),
             Ok(rules) => Snapshot::load(rules, Some(&old)).await.map(Some),

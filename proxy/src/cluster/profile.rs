@@ -9,7 +9,7 @@ use rhumb_planner::{Dialect, Flavor};
 
 use super::Group;
 use crate::backend::Identity;
-use crate::control::record::Record;
+use crate::control::record::Heading;
 use crate::control::select;
 
 #[derive(Debug)]
@@ -27,7 +27,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub(super) async fn load(groups: &[Arc<Group>], reached: &mut [Option<(Conn, Record)>]) -> miette::Result<Self> {
+    pub(super) async fn load(groups: &[Arc<Group>], reached: &mut [Option<(Conn, Heading)>]) -> miette::Result<Self> {
         let first = groups.iter().zip(reached).find_map(|(group, reached)| Some((group, &mut reached.as_mut()?.0)));
         let (group, conn) =
             first.ok_or_else(|| miette!("no primary can be reached; rhumb check --connect says why"))?;

@@ -29,6 +29,7 @@ pub struct Snapshot {
     pub has_replicas: bool,
     pub accounts: BTreeMap<String, Arc<Account>>,
     pub plans: PlanCache,
+    applied: Applied,
     /// Each with the number of every shard's group.
     databases: Vec<(Arc<Catalog>, Vec<usize>)>,
 }
@@ -40,8 +41,27 @@ pub struct Account {
     pub databases: Vec<Arc<Catalog>>,
 }
 
-/// A group's primary, with the layout that it records.
-type Reached = Option<(Conn, record::Record)>;
+/// A group's primary, with what it records.
+type Reached = Option<(Conn, record::Heading)>;
+
+/// A recorded layout. It is read only when its edition is new, as it may be large.
+#[derive(Clone)]
+struct Applied {
+    edition: record::Edition,
+    layout: Arc<Layout>,
+}
+
+impl Applied {
+    /// Should the record change meanwhile, the layout is newer than its edition, and so is read again next time.
+    async fn read((conn, heading): &mut (Conn, record::Heading), known: Option<&Self>) -> miette::Result<Self> {
+        if let Some(known) = known.filter(|known| known.edition == heading.edition) {
+            return Ok(known.clone());
+        }
+        let record = tokio::time::timeout(DEADLINE, record::read(conn)).await.ok().transpose()?.flatten();
+        let record = record.ok_or_else(|| miette!("the layout of group {} cannot be read", heading.group))?;
+        Ok(Self { edition: heading.edition, layout: Arc::new(record.layout) })
+    }
+}
 
 impl Snapshot {
     /// Fails unless the layout of `rules` is the one applied.
@@ -57,28 +77,34 @@ impl Snapshot {
             group.await_first_probes().await;
         }
         let mut reached = reach(&groups, true).await?;
-        if let Some((_, record)) = reached.iter().flatten().find(|(_, record)| record.layout != rules.layout) {
-            bail!("the layout in the rules is not the one applied to group {}; run rhumb apply", record.group);
+        let mut applied: Option<Applied> = None;
+        for primary in reached.iter_mut().flatten() {
+            if applied.as_ref().is_none_or(|applied| applied.edition != primary.1.edition)
+                && *applied.insert(Applied::read(primary, old.map(|old| &old.applied)).await?).layout != rules.layout
+            {
+                bail!("the layout in the rules is not the one applied to group {}; run rhumb apply", primary.1.group);
+            }
         }
         let profile = match old {
             Some(old) => old.profile.clone(),
             None => Arc::new(Profile::load(&groups, &mut reached).await?),
         };
-        let layout = rules.layout.clone();
-        Self::assemble(rules, &layout, profile, groups, reached, old).await
+        let applied = applied.ok_or_else(|| miette!("no primary can be reached"))?;
+        Self::assemble(rules, applied, profile, groups, reached, old).await
     }
 
     /// Reads the tables again, and follows a layout that has been applied since.
     pub async fn reload_tables(old: &Self) -> miette::Result<Self> {
-        let reached = reach(&old.groups, false).await?;
-        let newest = reached.iter().flatten().map(|(_, record)| record).max_by_key(|record| record.version);
-        let layout = newest.ok_or_else(|| miette!("no primary can be reached"))?.layout.clone();
-        Self::assemble(old.rules.clone(), &layout, old.profile.clone(), old.groups.clone(), reached, Some(old)).await
+        let mut reached = reach(&old.groups, false).await?;
+        let newest = reached.iter_mut().flatten().max_by_key(|(_, heading)| heading.edition);
+        let applied =
+            Applied::read(newest.ok_or_else(|| miette!("no primary can be reached"))?, Some(&old.applied)).await?;
+        Self::assemble(old.rules.clone(), applied, old.profile.clone(), old.groups.clone(), reached, Some(old)).await
     }
 
     async fn assemble(
         rules: Rules,
-        layout: &Layout,
+        applied: Applied,
         profile: Arc<Profile>,
         groups: Vec<Arc<Group>>,
         reached: Vec<Reached>,
@@ -86,7 +112,7 @@ impl Snapshot {
     ) -> miette::Result<Self> {
         let mut conns: Vec<Option<Conn>> = reached.into_iter().map(|reached| reached.map(|(conn, _)| conn)).collect();
         let mut databases = Vec::new();
-        for (name, database) in &layout.databases {
+        for (name, database) in &applied.layout.databases {
             let group_number = |shard| groups.iter().position(|group| group.name == database.group(shard));
             let Some(placement) = (0..database.shards()).map(group_number).collect::<Option<Vec<_>>>() else {
                 bail!("the applied layout puts {name} on a group that the rules file lacks");
@@ -124,12 +150,13 @@ impl Snapshot {
             has_replicas,
             accounts,
             plans: PlanCache::default(),
+            applied,
             databases,
         })
     }
 
     pub(super) fn is_same_as(&self, other: &Self) -> bool {
-        self.rules == other.rules && self.databases == other.databases
+        self.rules == other.rules && self.applied.edition == other.applied.edition && self.databases == other.databases
     }
 
     pub fn catalogs(&self) -> Vec<Arc<Catalog>> {
@@ -158,7 +185,7 @@ impl Snapshot {
 async fn reach(groups: &[Arc<Group>], is_strict: bool) -> miette::Result<Vec<Reached>> {
     let read = async |group: &Group| {
         let mut conn = control::connect(group.primary().backend.url()).await?;
-        let record = record::read(&mut conn).await?;
+        let record = record::read_heading(&mut conn).await?;
         Ok::<_, control::ControlError>((conn, record))
     };
     // A sick group must not hold up the statements that wait for a refresh.

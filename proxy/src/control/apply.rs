@@ -5,9 +5,10 @@ use mysql_async::Conn;
 use mysql_async::prelude::Queryable;
 use rhumb_rules::Rules;
 
-use super::primaries::Primaries;
+use super::guard::{self, Verdict};
+use super::primaries::{Primaries, Primary};
 use super::record::{self, Record};
-use super::{ControlError, Finding, Findings, GroupPlan, Plan, own_tables};
+use super::{ControlError, Finding, Findings, GroupPlan, Plan, own_tables, rows};
 
 const NOT_READY: &str = "not every group is ready; nothing was changed";
 const INTERRUPTED: &str = "the layout is applied only in part; running apply again finishes it";
@@ -56,27 +57,36 @@ async fn open_and_apply(rules: &Rules, approved: Option<&Plan>) -> miette::Resul
 async fn survey_and_plan(rules: &Rules, primaries: &mut Primaries, mut findings: Vec<Finding>) -> miette::Result<Plan> {
     let survey = primaries.survey(&mut findings).await;
     Findings::forbid(NOT_READY, &findings)?;
-    Ok(Plan::new(rules, &survey))
+    let Verdict { mut refusals, doubts, empty_copies } = guard::judge(&rules.layout, &survey);
+    if refusals.is_empty() {
+        refusals = rows::refusals(&doubts, primaries).await;
+    }
+    Ok(Plan::new(rules, &survey, refusals, empty_copies))
 }
 
 /// Records come last, so a record on any group promises that every group has its schemas.
 async fn carry_out(plan: &Plan, rules: &Rules, primaries: &mut Primaries) -> Result<(), Findings> {
-    let mut work: Vec<_> = (primaries.0.iter_mut())
-        .filter_map(|primary| Some((plan.groups.iter().find(|steps| steps.group == primary.group)?, primary)))
-        .collect();
-
+    let mut work = work_of(plan, primaries);
     let created = join_all(work.iter_mut().map(|(steps, primary)| create_schemas(&mut primary.conn, steps))).await;
     let failures: Vec<_> =
         work.iter().zip(created).filter_map(|((_, primary), result)| Some(primary.failure(result.err()?))).collect();
     Findings::forbid(INTERRUPTED, &failures)?;
 
-    for (steps, primary) in work.into_iter().filter(|(steps, _)| steps.write_record) {
+    for copies in &plan.empty_copies {
+        Findings::forbid(INTERRUPTED, copies.create(&rules.layout, primaries).await.err().as_slice())?;
+    }
+    for (steps, primary) in work_of(plan, primaries).into_iter().filter(|(steps, _)| steps.write_record) {
         let record = Record { group: steps.group.clone(), version: plan.version, layout: rules.layout.clone() };
         if let Err(error) = record::write(&mut primary.conn, &record).await {
             return Findings::forbid(INTERRUPTED, &[primary.failure(error)]);
         }
     }
     Ok(())
+}
+
+fn work_of<'a>(plan: &'a Plan, primaries: &'a mut Primaries) -> Vec<(&'a GroupPlan, &'a mut Primary)> {
+    let steps_of = |primary: &Primary| plan.groups.iter().find(|steps| steps.group == primary.group);
+    primaries.0.iter_mut().filter_map(|primary| Some((steps_of(primary)?, primary))).collect()
 }
 
 async fn create_schemas(conn: &mut Conn, steps: &GroupPlan) -> Result<(), ControlError> {

@@ -39,7 +39,7 @@ pub async fn audit(rules: &Rules) -> Audit {
     if wrong_primaries.is_empty() {
         findings.extend(unapplied(&rules.layout, &survey));
         for (name, database) in &rules.layout.databases {
-            findings.extend(guard::misplaced_schemas(name, database, &survey));
+            findings.extend(guard::misplaced_schemas(name, database, &rules.layout, &survey));
             findings.extend(uneven_tables(name, database, &survey));
         }
     }

@@ -21,8 +21,12 @@ fn describe_shards(name: &str, before: &Database, after: &Database, edits: &mut 
     if before.shards() != after.shards() {
         edits.push(format!("{name}: shards = {}, was {}", after.shards(), before.shards()));
     }
-    if before.schema_pattern() != after.schema_pattern() {
-        edits.push(format!("{name}: schemas {}, was {}", after.schema_pattern(), before.schema_pattern()));
+    if before.schema_naming() != after.schema_naming() {
+        edits.push(format!("{name}: schema = {}, was {}", after.schema_naming(), before.schema_naming()));
+    }
+    if before.shard_naming() != after.shard_naming() {
+        let names = after.shard_naming().map_or("have no names".to_owned(), |naming| format!("are named {naming}"));
+        edits.push(format!("{name}: the shards {names}"));
     }
     for (group, shards) in after.placement() {
         let moved: ShardList = shards.iter().filter(|&shard| before.group(shard) != group).collect();
@@ -36,7 +40,12 @@ fn describe_tables(name: &str, before: Option<&Database>, after: &Database, edit
     for (table, rule) in after.tables() {
         match before.and_then(|before| before.table(table)) {
             None => edits.push(format!("{name}.{table}: new rule, {rule}")),
-            Some(was) if was != rule => edits.push(format!("{name}.{table}: {rule}, was {was}")),
+            Some(was) if was != rule => {
+                edits.push(match rule.on_same_key(was).filter(|(after, before)| after != before) {
+                    Some((after, before)) => format!("{name}.{table}: {}", after.changes_from(before)),
+                    None => format!("{name}.{table}: {rule}, was {was}"),
+                })
+            }
             Some(_) => {}
         }
     }

@@ -1,22 +1,31 @@
 //! Every reason to refuse a layout: servers that are not who the rules say, and edits that would lose rows.
 //!
-//! A table counts as holding rows even while it is empty, because a running proxy may fill it at any moment.
+//! Here a table counts as holding rows even while it is empty, because a running proxy may fill it at any moment.
 
-use rhumb_rules::{Database, Layout, ShardList};
+use rhumb_rules::{Database, Layout, ShardList, TableRule};
 
-use super::Finding;
 use super::record::Record;
+use super::rows::{Doubt, DoubtKind};
 use super::survey::Survey;
+use super::{EmptyCopies, Finding};
 
-/// Why `layout` may not be applied to the surveyed groups, which must be all those of the rules.
-pub fn refusals(layout: &Layout, survey: &Survey) -> Vec<Finding> {
+/// A layout may be applied if nothing is refused and the rows settle every doubt.
+#[derive(Default)]
+pub struct Verdict<'a> {
+    pub refusals: Vec<Finding>,
+    pub doubts: Vec<Doubt<'a>>,
+    pub empty_copies: Vec<EmptyCopies>,
+}
+
+/// The surveyed groups must be all those of the rules.
+pub fn judge<'a>(layout: &'a Layout, survey: &'a Survey) -> Verdict<'a> {
     // On the wrong servers, every other finding would mislead.
     let wrong_servers = wrong_primaries(survey);
     if !wrong_servers.is_empty() {
-        return wrong_servers;
+        return Verdict { refusals: wrong_servers, ..Verdict::default() };
     }
     let applied_layouts = survey.layouts_in_force();
-    let mut refusals = Vec::new();
+    let (mut verdict, mut refusals) = (Verdict::default(), Vec::new());
     for (name, applied) in applied_layouts.iter().flat_map(|applied| &applied.databases) {
         refusals.extend(lost_groups(name, applied, survey));
         refusals.extend(stranded_shards(name, applied, layout.databases.get(name), survey));
@@ -24,16 +33,15 @@ pub fn refusals(layout: &Layout, survey: &Survey) -> Vec<Finding> {
     // Likewise, tables cannot be judged while their shards are sought in the wrong places.
     if refusals.is_empty() {
         for (name, database) in &layout.databases {
-            refusals.extend(misfits(name, database, layout, &applied_layouts, survey));
+            refusals.extend(misfits(name, database, layout, &applied_layouts, survey, &mut verdict));
         }
     }
-    let mut distinct = Vec::new();
     for refusal in refusals {
-        if !distinct.contains(&refusal) {
-            distinct.push(refusal);
+        if !verdict.refusals.contains(&refusal) {
+            verdict.refusals.push(refusal);
         }
     }
-    distinct
+    verdict
 }
 
 /// Primaries that belong to another group, or take no writes.
@@ -97,10 +105,10 @@ fn stranded_shards(name: &str, applied: &Database, edited: Option<&Database>, su
         ));
     }
     if occupied.iter().any(|shard| edited.schema(shard) != applied.schema(shard)) {
-        let (from, to) = (applied.schema_pattern(), edited.schema_pattern());
+        let (from, to) = (applied.schema_naming(), edited.schema_naming());
         return Some(Finding::new(
             format!("the schemas of {name} would change from {from} to {to}, leaving their tables behind"),
-            format!("Keep schema = \"{from}\"."),
+            format!("Keep schema = {from}."),
         ));
     }
     let moved: ShardList = occupied.iter().filter(|&shard| edited.group(shard) != applied.group(shard)).collect();
@@ -114,22 +122,30 @@ fn stranded_shards(name: &str, applied: &Database, edited: Option<&Database>, su
 }
 
 /// Where the tables that exist do not fit the `edited` database of `layout`.
-fn misfits(name: &str, edited: &Database, layout: &Layout, applied: &[&Layout], survey: &Survey) -> Vec<Finding> {
+fn misfits<'a>(
+    name: &str,
+    edited: &'a Database,
+    layout: &Layout,
+    applied: &[&'a Layout],
+    survey: &'a Survey,
+    verdict: &mut Verdict<'a>,
+) -> Vec<Finding> {
     // Under another shard count the tables are adopted anew, whatever their rules were.
     let applied = applied.iter().filter_map(|applied| applied.databases.get(name));
     let applied: Vec<_> = applied.filter(|applied| applied.shards() == edited.shards()).collect();
-    let mut misplaced = misplaced_schemas(name, edited, survey);
+    let mut misplaced = misplaced_schemas(name, edited, layout, survey);
     if applied.is_empty() {
         misplaced.extend(uncounted_shard(name, edited, layout, survey));
     }
-    if misplaced.is_empty() { unsafe_rules(name, &applied, edited, survey) } else { misplaced }
+    if misplaced.is_empty() { unsafe_rules(name, &applied, edited, survey, verdict) } else { misplaced }
 }
 
 /// Shards whose schema holds tables on a group other than the placed one.
-pub fn misplaced_schemas(name: &str, database: &Database, survey: &Survey) -> Vec<Finding> {
+pub fn misplaced_schemas(name: &str, database: &Database, layout: &Layout, survey: &Survey) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (group, state) in &survey.groups {
-        let is_stray = |&shard: &u32| database.group(shard) != group && state.holds_tables(database.schema(shard));
+        let is_stray =
+            |&shard: &u32| state.holds_tables(database.schema(shard)) && !layout.places(group, database.schema(shard));
         let strays: ShardList = (0..database.shards()).filter(is_stray).collect();
         if !strays.is_empty() {
             findings.push(Finding::new(
@@ -150,29 +166,60 @@ fn uncounted_shard(name: &str, database: &Database, layout: &Layout, survey: &Su
     let state = survey.groups.values().find(|state| state.tables(&schema).any(|t| database.table(t).is_some()))?;
     Some(Finding::new(
         format!("{} has tables of {name} in {schema}, beyond its {} shards", state.label, database.shards()),
-        "Set `shards` to the number that the rows were spread over, counting schemas from 0.",
+        "Set `shards` to the number that the rows were spread over. If the schemas count from 1, write {shard+1}.",
     ))
 }
 
-/// Rules that do not describe how an existing table's rows were stored.
-fn unsafe_rules(name: &str, applied: &[&Database], edited: &Database, survey: &Survey) -> Vec<Finding> {
-    let judge = |(table, shards): (&str, ShardList)| {
-        let rule = edited.table(table);
-        let mut applied_rules = applied.iter().filter_map(|applied| applied.table(table)).peekable();
-        if applied_rules.peek().is_none() {
-            return (rule.is_some() && shards.len() < edited.shards() as usize).then(|| {
-                Finding::new(
-                    format!("{name}.{table} would get a rule, but exists only on {}", shards.in_words()),
-                    "Give the rule to a new table and copy the rows to it, or drop this table first.",
-                )
+/// Rules that do not describe how an existing table's rows were stored. Adds what else they call for to `verdict`.
+fn unsafe_rules<'a>(
+    name: &str,
+    applied: &[&'a Database],
+    edited: &'a Database,
+    survey: &'a Survey,
+    verdict: &mut Verdict<'a>,
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (table, shards) in survey.tables(edited) {
+        let (rule, label) = (edited.table(table), format!("{name}.{table}"));
+        let mut doubt = |kind| verdict.doubts.push(Doubt { label: label.clone(), database: edited, table, kind });
+        let applied_rules: Vec<_> = applied.iter().filter_map(|applied| applied.table(table)).collect();
+        for was in applied_rules.iter().filter(|was| !rule.is_some_and(|rule| rule.places_like(was))) {
+            match (was, rule.and_then(|rule| was.on_same_key(rule))) {
+                (_, Some((from, to))) if to.extends(from) => {}
+                (TableRule::Sharded { key, .. }, Some((from, to))) if to.reads() == from.reads() => {
+                    doubt(DoubtKind::Respread { key, from, to })
+                }
+                _ => findings.push(Finding::new(
+                    format!(
+                        "{label} is stored {was}, and would {}",
+                        rule.map_or("lose its rule".to_owned(), |rule| format!("become {rule}"))
+                    ),
+                    "Keep the rule, or drop the table first. To spread rows anew, copy them to a new table.",
+                )),
+            }
+        }
+        let Some(rule) = rule.filter(|_| applied_rules.is_empty()) else { continue };
+        let missing: ShardList = (0..edited.shards()).filter(|&shard| !shards.contains(shard)).collect();
+        let is_served = !applied.is_empty() && !missing.is_empty() && shards.iter().eq([0]);
+        if is_served || missing.iter().any(|shard| rule.uses(shard)) {
+            findings.push(Finding::new(
+                format!("{label} would get a rule, but exists only on {}", shards.in_words()),
+                match rule {
+                    TableRule::Broadcast if !is_served => format!("Copy it, with its rows, to {}.", missing.in_words()),
+                    _ => "Give the rule to a new table and copy the rows to it, or drop this table first.".to_owned(),
+                },
+            ));
+            continue;
+        }
+        doubt(DoubtKind::Unused(shards.iter().filter(|&shard| !rule.uses(shard)).collect()));
+        if let Some(model) = shards.iter().find(|&shard| rule.uses(shard)).filter(|_| !missing.is_empty()) {
+            verdict.empty_copies.push(EmptyCopies {
+                database: name.to_owned(),
+                table: table.to_owned(),
+                model,
+                shards: missing,
             });
         }
-        let was = applied_rules.find(|was| !rule.is_some_and(|rule| rule.places_like(was)))?;
-        let edit = rule.map_or("lose its rule".to_owned(), |rule| format!("become {rule}"));
-        Some(Finding::new(
-            format!("{name}.{table} is stored {was}, and would {edit}"),
-            "Keep the rule, or drop the table first. To spread rows anew, copy them to a new table.",
-        ))
-    };
-    survey.tables(edited).into_iter().filter_map(judge).collect()
+    }
+    findings
 }

@@ -1,12 +1,13 @@
 //! The control plane: what the servers hold, and making that match the rules.
 //!
-//! `primaries` takes a `survey`, `guard` judges it against the rules, `plan` says what is left to do, and `apply`
-//! does it. `audit` reports on a cluster without changing it.
+//! `primaries` takes a `survey`, `guard` judges it against the rules, `rows` settles what that leaves in doubt,
+//! `plan` says what is left to do, and `apply` does it. `audit` reports on a cluster without changing it.
 
 mod apply;
 mod audit;
 mod connect;
 mod edits;
+mod empty_copies;
 mod error;
 mod fitness;
 mod guard;
@@ -16,6 +17,7 @@ mod plan;
 mod primaries;
 pub mod record;
 mod replica_status;
+mod rows;
 mod survey;
 mod writable;
 
@@ -23,6 +25,7 @@ pub use apply::{apply, apply_approved, plan};
 pub use audit::{Audit, audit};
 pub use connect::connect;
 pub(crate) use connect::select;
+pub use empty_copies::EmptyCopies;
 pub use error::{ControlError, Finding, Findings};
 pub use plan::{GroupPlan, Plan};
 

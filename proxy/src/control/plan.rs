@@ -6,7 +6,7 @@ use rhumb_rules::{Layout, Rules};
 use serde::Serialize;
 
 use super::survey::{GroupState, Survey};
-use super::{Finding, Findings, SCRATCH_SCHEMA, edits, guard, record};
+use super::{EmptyCopies, Finding, Findings, SCRATCH_SCHEMA, edits, record};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Plan {
@@ -16,6 +16,7 @@ pub struct Plan {
     pub edits: Vec<String>,
     /// The groups that have work. Empty if the plan is refused.
     pub groups: Vec<GroupPlan>,
+    pub empty_copies: Vec<EmptyCopies>,
     pub refusals: Vec<Finding>,
 }
 
@@ -36,7 +37,12 @@ pub struct GroupPlan {
 }
 
 impl Plan {
-    pub(super) fn new(rules: &Rules, survey: &Survey) -> Self {
+    pub(super) fn new(
+        rules: &Rules,
+        survey: &Survey,
+        refusals: Vec<Finding>,
+        mut empty_copies: Vec<EmptyCopies>,
+    ) -> Self {
         let nothing = Layout::default();
         let newest = survey.newest_records().next();
         let (applied, applied_version) = newest.map_or((&nothing, 0), |record| (&record.layout, record.version));
@@ -44,12 +50,18 @@ impl Plan {
         let unchanged = newest.is_some() && survey.newest_records().all(|record| record.layout == rules.layout);
         let version = if unchanged { applied_version } else { applied_version.saturating_add(1) };
 
-        let refusals = guard::refusals(&rules.layout, survey);
+        empty_copies.retain(|_| refusals.is_empty());
         let groups = rules.groups.iter().filter(|_| refusals.is_empty()).filter_map(|(name, group)| {
             let plan = GroupPlan::new(name, group.primary.to_string(), survey.groups.get(name)?, rules, version);
             plan.has_work().then_some(plan)
         });
-        Self { version, edits: edits::describe(applied, &rules.layout), groups: groups.collect(), refusals }
+        Self {
+            version,
+            edits: edits::describe(applied, &rules.layout),
+            groups: groups.collect(),
+            empty_copies,
+            refusals,
+        }
     }
 
     /// Whether the servers already match the rules.
@@ -103,6 +115,9 @@ impl fmt::Display for Plan {
         }
         for edit in &self.edits {
             writeln!(formatter, "{edit}")?;
+        }
+        for EmptyCopies { database, table, shards, .. } in &self.empty_copies {
+            writeln!(formatter, "{database}.{table}: create an empty copy on {}", shards.in_words())?;
         }
         for group in &self.groups {
             writeln!(formatter, "group {} ({}):", group.group, group.server)?;

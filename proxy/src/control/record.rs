@@ -1,7 +1,7 @@
 //! The applied layout, as every group stores it in the one row of `_rhumb`.`layout`.
 
 use mysql_async::Conn;
-use mysql_async::prelude::Queryable;
+use mysql_async::prelude::{FromRow, Queryable};
 use rhumb_rules::Layout;
 
 use super::ControlError;
@@ -22,10 +22,38 @@ pub struct Record {
     pub layout: Layout,
 }
 
+/// Tells one recorded layout from another without reading it. Versions start over when the records are deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Edition {
+    version: u64,
+    checksum: u32,
+}
+
+/// A record without its layout, which may be large.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Heading {
+    pub group: String,
+    pub edition: Edition,
+}
+
 /// The server's record, or `None` if no layout was ever applied to it.
 pub async fn read(conn: &mut Conn) -> Result<Option<Record>, ControlError> {
-    let sql = "SELECT format, group_name, version, layout FROM `_rhumb`.`layout` WHERE id = 1";
-    let row: Option<(u32, String, u64, String)> = match select(conn, sql).await {
+    let Some((group, version, layout)) = read_with::<String>(conn, "layout").await? else { return Ok(None) };
+    Ok(Some(Record { group, version, layout: serde_json::from_str(&layout).map_err(unreadable)? }))
+}
+
+pub async fn read_heading(conn: &mut Conn) -> Result<Option<Heading>, ControlError> {
+    let row = read_with(conn, "CRC32(layout)").await?;
+    Ok(row.map(|(group, version, checksum)| Heading { group, edition: Edition { version, checksum } }))
+}
+
+/// The group, the version and one more value.
+async fn read_with<T>(conn: &mut Conn, expression: &str) -> Result<Option<(String, u64, T)>, ControlError>
+where
+    (u32, String, u64, T): FromRow,
+{
+    let sql = format!("SELECT format, group_name, version, {expression} FROM `_rhumb`.`layout` WHERE id = 1");
+    let row: Option<(u32, String, u64, T)> = match select(conn, &sql).await {
         Ok(mut rows) => rows.pop(),
         Err(ControlError::Query(mysql_async::Error::Server(error)))
             if [ER_BAD_DB_ERROR, ER_NO_SUCH_TABLE].contains(&error.code) =>
@@ -34,12 +62,12 @@ pub async fn read(conn: &mut Conn) -> Result<Option<Record>, ControlError> {
         }
         Err(error) => return Err(error),
     };
-    let Some((format, group, version, layout)) = row else { return Ok(None) };
-    if format != FORMAT {
-        return Err(ControlError::UnreadableRecord(format!("it has format {format}, and this Rhumb reads {FORMAT}")));
+    match row {
+        Some((format, ..)) if format != FORMAT => {
+            Err(ControlError::UnreadableRecord(format!("it has format {format}, and this Rhumb reads {FORMAT}")))
+        }
+        row => Ok(row.map(|(_, group, version, value)| (group, version, value))),
     }
-    let layout = serde_json::from_str(&layout).map_err(unreadable)?;
-    Ok(Some(Record { group, version, layout }))
 }
 
 pub(super) async fn create_table(conn: &mut Conn) -> Result<(), ControlError> {

@@ -1,4 +1,4 @@
-//! The session's database, which may be pinned to a shard: `shop`, `shop:17`, `shop:17@replica`.
+//! The session's database, which may be pinned to a shard: `shop`, `shop:17`, `shop:dn1`, `shop:17@replica`.
 
 use std::sync::Arc;
 
@@ -35,10 +35,8 @@ impl Selection {
         if !text.is_empty() {
             let found = account.databases.iter().find(|catalog| catalog.is_named(name));
             let catalog = found.ok_or_else(|| refusal::database_denied(name))?;
-            let (count, number) = (catalog.rules.shards(), |shard: &str| shard.parse().ok());
-            let checked = |shard| {
-                number(shard).filter(|&shard| shard < count).ok_or_else(|| refusal::no_such_shard(name, shard, count))
-            };
+            let checked =
+                |shard| catalog.rules.shard_called(shard).ok_or_else(|| refusal::no_such_shard(catalog, shard));
             (selection.pin.shard, selection.catalog) = (shard.map(checked).transpose()?, Some(catalog.clone()));
         }
         selection.follow(account);

@@ -12,7 +12,7 @@ pub(super) fn columns(action: &Action) -> Vec<Vec<u8>> {
     let names: &[&str] = match action {
         Action::Show(Show::Databases) => &["Database"],
         Action::Show(Show::Warnings { .. }) => &["Level", "Code", "Message"],
-        Action::Show(Show::Shards { .. }) => &["shard", "group", "schema", "primary", "replicas"],
+        Action::Show(Show::Shards { .. }) => &["shard", "group", "schema", "primary", "replicas", "name"],
         Action::ExplainRoute(_) => &["step", "shards", "runs_on", "sql"],
         _ => &[],
     };
@@ -34,9 +34,9 @@ impl Session {
                 let is_wanted = |row: &&Row| !only_errors || row.first() == Some(&Some(b"Error".to_vec()));
                 executor.warnings.iter().filter(is_wanted).cloned().collect()
             }
-            Action::Show(Show::Shards { catalog, count }) => {
-                let groups = executor.snapshot.placement(catalog).iter().map(|&group| &executor.snapshot.groups[group]);
-                let describe = |(shard, group): (u32, &std::sync::Arc<crate::cluster::Group>)| {
+            Action::Show(Show::Shards { catalog, shards }) => {
+                let describe = |&shard: &u32| {
+                    let group = executor.snapshot.group_of(catalog, shard);
                     let replicas: Vec<_> = group.replicas().map(|replica| replica.backend.url().to_string()).collect();
                     row([
                         &shard.to_string(),
@@ -44,9 +44,10 @@ impl Session {
                         catalog.rules.schema(shard),
                         &group.primary().backend.url().to_string(),
                         &replicas.join(", "),
+                        catalog.rules.shard_name(shard).unwrap_or_default(),
                     ])
                 };
-                (0..*count).zip(groups).map(describe).collect()
+                shards.iter().map(describe).collect()
             }
             _ => {
                 let steps = rhumb_planner::explain(action, &request.statement, &executor.values, request.shard)?;

@@ -65,12 +65,11 @@ impl Session {
     }
 
     fn plan(&self, statement: &Statement) -> Result<Plan, SqlError> {
-        let context = Context {
-            databases: &self.account.databases,
-            current: self.selection.catalog.as_ref(),
-            dialect: self.dialect,
-        };
-        rhumb_planner::plan(statement, &context)
+        rhumb_planner::plan(statement, &self.context())
+    }
+
+    fn context(&self) -> Context<'_> {
+        Context { databases: &self.account.databases, current: self.selection.catalog.as_ref(), dialect: self.dialect }
     }
 
     async fn refresh(&mut self) -> Result<(), Failure> {
@@ -100,11 +99,16 @@ impl Session {
     pub(super) async fn act(
         &mut self,
         action: &Action,
-        statement: Statement<'_>,
-        hints: Hints,
+        mut statement: Statement<'_>,
+        mut hints: Hints,
         pin: Hints,
         protocol: Protocol,
     ) -> Result<(), Failure> {
+        // A prepared statement may have been read under other character sets.
+        statement.keeps_unicode &= self.dialect.keeps_unicode;
+        if statement.is_aimed() {
+            hints.shard = rhumb_planner::aimed_shard(&statement, action, &self.context())?;
+        }
         let (pinned, role) = (pin.shard, hints.role.or(pin.role));
         if pinned.zip(hints.shard).is_some_and(|(pinned, hinted)| pinned != hinted) {
             return Err(refusal::because(

@@ -56,7 +56,8 @@ fn dialect_of(settings: &Settings, profile: &Profile) -> Result<Dialect, SqlErro
         return Err(refusal::because(format!("the SQL mode {mode} is not supported"), "leave it out"));
     }
     let is_utf8 = text("character_set_client").is_some_and(|charset| charset.starts_with("utf8"));
-    Ok(Dialect { is_utf8, ..profile.dialect.with_sql_mode(sql_mode) })
+    let keeps_unicode = is_utf8 && text("collation_connection").is_some_and(|collation| collation.starts_with("utf8"));
+    Ok(Dialect { is_utf8, keeps_unicode, ..profile.dialect.with_sql_mode(sql_mode) })
 }
 
 impl Session {

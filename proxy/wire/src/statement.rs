@@ -45,7 +45,10 @@ pub enum ParameterValue<'a> {
     Float(f64),
     Decimal(&'a [u8]),
     Text(&'a [u8]),
-    /// A date, a time or a bit field.
+    /// The year in two bytes, then one each for the month, day, hour, minute and second, then four for microseconds.
+    /// Parts at the end that are zero may be left out.
+    Date(&'a [u8]),
+    /// A time or a bit field.
     Other,
 }
 
@@ -69,6 +72,9 @@ impl<'a> Parameter<'a> {
             }
             DECIMAL | OLD_DECIMAL => ParameterValue::Decimal(bytes),
             VARCHAR | TINY_BLOB..=STRING => ParameterValue::Text(bytes),
+            // What a server makes of a time that is sent with a DATE is not defined.
+            DATE if bytes.iter().skip(4).all(|&byte| byte == 0) => ParameterValue::Date(bytes),
+            DATETIME | TIMESTAMP => ParameterValue::Date(bytes),
             _ => ParameterValue::Other,
         }
     }

@@ -3,11 +3,26 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use super::node::Node;
+use super::{Field, Node, Shape};
 use crate::{Balance, Environment, Group, ServerUrl, names};
 
 const URL_EXAMPLE: &str = "mysql://user:password@host:3306";
 const MAX_LAG: Duration = Duration::from_secs(2);
+
+pub const FIELDS: &[Field] = &[
+    Field::required("primary", Shape::Text, "The writable server, as \"mysql://user:password@host:3306\"."),
+    Field::new(
+        "replicas",
+        Shape::List(&Shape::Either(&Shape::Text, &Shape::Section(WEIGHTED))),
+        "Its replicas, in the same form.",
+    ),
+    Field::new("balance", Shape::Text, "random, round-robin, weighted, fewest-in-flight or lowest-response-time."),
+    Field::new("max_lag_ms", Shape::Number, "How far behind a replica may be and still serve reads. By default 2000."),
+];
+const WEIGHTED: &[Field] = &[
+    Field::required("url", Shape::Text, "The replica, as \"mysql://user:password@host:3306\"."),
+    Field::new("weight", Shape::Number, "Its share of the reads. By default 1."),
+];
 
 pub fn read(entries: &[Node], environment: Environment) -> BTreeMap<String, Group> {
     let mut line_of_endpoint = HashMap::new();
@@ -23,7 +38,7 @@ pub fn read(entries: &[Node], environment: Environment) -> BTreeMap<String, Grou
     };
     let mut group = |node: Node| {
         node.accept(names::check_group(node.name));
-        let section = node.section(&["primary", "replicas", "balance", "max_lag_ms"], "[groups.a]")?;
+        let section = node.section(FIELDS, "[groups.a]")?;
         let primary = section.required("primary", &format!("primary = \"{URL_EXAMPLE}\"")).and_then(&mut server);
         let (mut replicas, mut weights, mut weighted) = (Vec::new(), Vec::new(), None);
         for item in section.optional("replicas").into_iter().flat_map(Node::items) {
@@ -50,6 +65,6 @@ fn url_and_weight(item: Node) -> Option<(Node, Option<Node>)> {
     if !item.has_entries() {
         return Some((item, None));
     }
-    let section = item.section(&["url", "weight"], "{ url = \"...\", weight = 3 }")?;
+    let section = item.section(WEIGHTED, "{ url = \"...\", weight = 3 }")?;
     Some((section.required("url", &format!("url = \"{URL_EXAMPLE}\""))?, section.optional("weight")))
 }

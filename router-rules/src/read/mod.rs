@@ -4,23 +4,56 @@ mod databases;
 mod groups;
 mod node;
 mod proxy;
+mod rule;
+mod sequences;
+mod shape;
+mod tables;
+mod tree;
 mod users;
 
 use toml::de::{DeTable, DeValue};
 
-use self::node::{Node, Source};
+use self::node::Source;
+pub use self::node::{Node, Section};
+use self::rule::RuleSection;
+pub use self::shape::{Field, Shape};
+use self::tree::Value;
 use crate::fault::Problem;
-use crate::{Environment, Rules, RulesError};
+use crate::{Environment, Rules, RulesError, Sharding, Shards};
 
 /// The newest `format` of rules file that this program reads.
 const FORMAT: u32 = 1;
+
+const FIELDS: &[Field] = &[
+    Field::new("format", Shape::Number, "The format of this file: 1."),
+    Field::new("proxy", Shape::Section(proxy::FIELDS), "Addresses and limits of the proxy."),
+    Field::new("users", Shape::Named(&Shape::Section(users::FIELDS)), "The accounts that clients log in with."),
+    Field::required("groups", Shape::Named(&Shape::Section(groups::FIELDS)), "Each a primary with its replicas."),
+    Field::required("databases", Shape::Named(&Shape::Section(databases::FIELDS)), "What clients connect to."),
+];
+
+/// The JSON Schema of the rules file, for editors.
+pub fn json_schema() -> serde_json::Value {
+    let mut schema = Shape::Section(FIELDS).schema();
+    schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    schema["title"] = "Rhumb's rules file".into();
+    schema
+}
+
+/// A rule as the stored layout has it.
+pub fn stored_rule(name: &str, rule: &serde_json::Value, shards: &Shards) -> Result<Sharding, Problem> {
+    let (source, value) = (Source::new(name, ""), Value::from(rule));
+    let section = RuleSection::open(Node::root(&source, name, &value), &[], "");
+    let sharding = source.finish(section.and_then(|section| section.read(name.to_owned(), shards)));
+    sharding.map_err(|error| Problem::new(error.faults.first().map_or("", |first| &first.fault), ""))
+}
 
 pub fn rules(file_name: &str, text: &str, environment: Environment) -> Result<Rules, RulesError> {
     let source = Source::new(file_name, text);
     match DeTable::parse(text) {
         Ok(table) => {
-            let document = DeValue::Table(table.into_inner());
-            source.finish(read_document(Node::root(&source, &document), environment))
+            let document = Value::from(DeValue::Table(table.into_inner()));
+            source.finish(read_document(Node::root(&source, "", &document), environment))
         }
         // Only the first: what a parser finds after a syntax error is mostly its echo.
         Err(error) => {
@@ -41,7 +74,7 @@ fn read_document(root: Node, environment: Environment) -> Option<Rules> {
             return node.refuse(fault, "Upgrade Rhumb");
         }
     }
-    let file = root.section(&["format", "proxy", "users", "groups", "databases"], "[groups.a]")?;
+    let file = root.section(FIELDS, "[groups.a]")?;
     let named = |key: &str, example: &str| {
         let node = file.required(key, example)?;
         let entries = node.entries(example).filter(|entries| !entries.is_empty());
@@ -53,11 +86,13 @@ fn read_document(root: Node, environment: Environment) -> Option<Rules> {
 
     // References are checked against the names as written, so that a faulty entry is not also an unknown one.
     let (group_names, database_names) = (groups.as_deref().map(names_of), databases.as_deref().map(names_of));
+    let (layout, options) = databases::read(&databases.unwrap_or_default(), group_names.as_deref());
     Some(Rules {
         proxy: file.optional("proxy").and_then(proxy::read).unwrap_or_default(),
         users: users::read(&users, database_names.as_deref(), environment),
         groups: groups::read(&groups.unwrap_or_default(), environment),
-        layout: databases::read(&databases.unwrap_or_default(), group_names.as_deref()),
+        layout,
+        options,
     })
 }
 

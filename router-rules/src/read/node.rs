@@ -1,16 +1,17 @@
-//! Typed access to the TOML tree that notes each fault and carries on, so one run reports them all.
+//! Typed access to the tree that notes each fault and carries on, so one run reports them all.
 //!
 //! A method that returns `None` for something required has noted why.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
+use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
-
+use super::Field;
+use super::tree::{Entry, Value};
 use crate::fault::{Problem, quoted};
-use crate::{Fault, RulesError, names};
+use crate::{Fault, Key, Reads, RulesError, Shards, names};
 
 /// The file being read, and the faults found so far.
 pub struct Source<'a> {
@@ -46,13 +47,13 @@ impl<'a> Source<'a> {
 pub struct Node<'a> {
     pub name: &'a str,
     offset: usize,
-    value: &'a DeValue<'a>,
+    value: &'a Value<'a>,
     source: &'a Source<'a>,
 }
 
 impl<'a> Node<'a> {
-    pub fn root(source: &'a Source<'a>, value: &'a DeValue<'a>) -> Self {
-        Self { name: "", offset: 0, value, source }
+    pub fn root(source: &'a Source<'a>, name: &'a str, value: &'a Value<'a>) -> Self {
+        Self { name, offset: 0, value, source }
     }
 
     pub fn line(self) -> usize {
@@ -74,33 +75,90 @@ impl<'a> Node<'a> {
     /// Names the value's type only: the value itself may be a password.
     fn mistyped<T>(self, wanted: &str) -> Option<T> {
         let found = match self.value {
-            DeValue::String(_) => "text",
-            DeValue::Integer(_) => "a whole number",
-            DeValue::Float(_) => "a decimal number",
-            DeValue::Boolean(_) => "true or false",
-            DeValue::Datetime(_) => "a date or time",
-            DeValue::Array(_) => "a list",
-            DeValue::Table(_) => "a table",
+            Value::Text(_) => "text",
+            Value::Integer(_) => "a whole number",
+            Value::Flag(_) => "true or false",
+            Value::Date(_) => "a date or time",
+            Value::Other(what) => what,
+            Value::List(_) => "a list",
+            Value::Table(_) => "a table",
         };
         self.refuse(format!("{} cannot be {found}", quoted(self.name)), format!("Write {wanted}"))
     }
 
     /// `example` is shown, in quotes, if the value is no string.
     pub fn text(self, example: &str) -> Option<&'a str> {
-        self.value.as_str().or_else(|| self.mistyped(&format!("text in quotes, such as \"{example}\"")))
+        let Value::Text(text) = self.value else {
+            return self.mistyped(&format!("text in quotes, such as \"{example}\""));
+        };
+        Some(text)
     }
 
     pub fn flag(self) -> Option<bool> {
-        self.value.as_bool().or_else(|| self.mistyped("true or false, without quotes"))
+        if let Value::Flag(flag) = self.value { Some(*flag) } else { self.mistyped("true or false, without quotes") }
     }
 
-    pub fn number(self, allowed: RangeInclusive<u32>) -> Option<u32> {
-        let wanted = format!("a whole number from {} to {}", allowed.start(), allowed.end());
-        let integer = self.value.as_integer().or_else(|| self.mistyped(&format!("{wanted}, without quotes")))?;
-        let number = u32::from_str_radix(integer.as_str(), integer.radix()).ok();
-        number
-            .filter(|number| allowed.contains(number))
-            .or_else(|| self.refuse(format!("{} is out of range", quoted(self.name)), format!("Write {wanted}")))
+    pub fn number<T: TryFrom<i128> + PartialOrd + Display>(self, allowed: RangeInclusive<T>) -> Option<T> {
+        let wanted = || format!("a whole number from {} to {}", allowed.start(), allowed.end());
+        let Value::Integer(integer) = self.value else {
+            return self.mistyped(&format!("{}, without quotes", wanted()));
+        };
+        let number = integer.and_then(|integer| T::try_from(integer).ok()).filter(|number| allowed.contains(number));
+        number.or_else(|| self.refuse(format!("{} is out of range", quoted(self.name)), format!("Write {}", wanted())))
+    }
+
+    pub fn numbers(self, allowed: RangeInclusive<u32>) -> Option<Vec<u32>> {
+        let numbers = self.items().into_iter().map(|item| item.number(allowed.clone())).collect();
+        if self.is_list() { numbers } else { None }
+    }
+
+    /// A value of a table's key.
+    pub fn key(self, reads: Reads) -> Option<Key<'a>> {
+        let text: &str = match (self.value, reads) {
+            (Value::Text(text), _) => text,
+            (Value::Date(text), Reads::Day) => text,
+            (Value::Integer(_), reads) if reads != Reads::Day => {
+                return self.number(i64::MIN.into()..=i128::from(u64::MAX)).map(Key::Number);
+            }
+            _ => return self.mistyped(reads.noun()),
+        };
+        // A time of day would be dropped unseen.
+        let key = reads.key(text).filter(|_| reads != Reads::Day || !text.contains(':'));
+        key.or_else(|| {
+            self.refuse(format!("{} is not {}", quoted(text), reads.noun()), "Write one that the algorithm can read")
+        })
+    }
+
+    pub fn day(self) -> Option<i128> {
+        self.key(Reads::Day)?.number()
+    }
+
+    /// A shard's number or name.
+    pub fn shard_text(self) -> Option<Cow<'a, str>> {
+        match self.value {
+            Value::Integer(Some(number)) => Some(number.to_string().into()),
+            _ => self.text("dn1").map(Cow::from),
+        }
+    }
+
+    pub fn shard(self, shards: &Shards) -> Option<u32> {
+        self.accept(shards.find(&self.shard_text()?))
+    }
+
+    pub fn json(self) -> serde_json::Value {
+        self.value.into()
+    }
+
+    pub fn is_list(self) -> bool {
+        matches!(self.value, Value::List(_))
+    }
+
+    pub fn is_empty_list(self) -> bool {
+        matches!(self.value, Value::List(items) if items.is_empty())
+    }
+
+    pub fn lists_text(self) -> bool {
+        matches!(self.value, Value::List(items) if items.iter().any(|item| matches!(item.value, Value::Text(_))))
     }
 
     pub fn milliseconds(self, least: u32) -> Option<Duration> {
@@ -114,33 +172,35 @@ impl<'a> Node<'a> {
     }
 
     pub fn has_entries(self) -> bool {
-        self.value.as_table().is_some()
+        matches!(self.value, Value::Table(_))
     }
 
     /// The items of a list, each under the list's name.
     pub fn items(self) -> Vec<Self> {
-        let list = self.value.as_array().or_else(|| self.mistyped("a list in square brackets: [\"...\"]"));
-        let item = |item: &'a Spanned<DeValue<'a>>| Self { offset: item.span().start, value: item.get_ref(), ..self };
-        list.into_iter().flatten().map(item).collect()
+        let Value::List(items) = self.value else {
+            return self.mistyped("a list in square brackets: [\"...\"]").unwrap_or_default();
+        };
+        items.iter().map(|item| Self { offset: item.offset, value: &item.value, ..self }).collect()
     }
 
     /// The entries of a table whose keys the user chooses, in the file's order.
     pub fn entries(self, example: &str) -> Option<Vec<Self>> {
-        let table: &DeTable = self.value.as_table().or_else(|| self.mistyped(&format!("a table: {example}")))?;
-        let mut entries: Vec<_> = table
-            .iter()
-            .map(|(key, value)| Self { name: key.get_ref(), offset: key.span().start, value: value.get_ref(), ..self })
-            .collect();
-        entries.sort_by_key(|entry| entry.offset);
-        Some(entries)
+        let Value::Table(entries) = self.value else { return self.mistyped(&format!("a table: {example}")) };
+        Some(
+            entries.iter().map(|Entry { name, offset, value }| Self { name, offset: *offset, value, ..self }).collect(),
+        )
     }
 
-    /// A table that may have only the `known` keys.
-    pub fn section(self, known: &'static [&'static str], example: &str) -> Option<Section<'a>> {
-        let entries = self.entries(example)?;
-        let mut misspelled = Vec::new();
+    /// A table that may have only these keys.
+    pub fn section(self, fields: &[Field], example: &str) -> Option<Section<'a>> {
+        let (entries, mut known, mut misspelled) = (self.entries(example)?, Vec::new(), Vec::new());
+        for field in fields {
+            if !known.contains(&field.name) {
+                known.push(field.name);
+            }
+        }
         for entry in entries.iter().filter(|entry| !known.contains(&entry.name)) {
-            entry.note(names::unknown("key", entry.name, known));
+            entry.note(names::unknown("key", entry.name, &known));
             misspelled.extend(names::nearest_name(entry.name, known.iter().copied()));
         }
         Some(Section { node: self, entries, misspelled })
@@ -154,7 +214,7 @@ impl<'a> Node<'a> {
 
 /// A table with fixed keys.
 pub struct Section<'a> {
-    node: Node<'a>,
+    pub node: Node<'a>,
     entries: Vec<Node<'a>>,
     misspelled: Vec<&'static str>,
 }

@@ -3,26 +3,34 @@
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 
-use super::node::Node;
+use super::{Field, Node, Shape};
 use crate::Proxy;
 use crate::rules::MEGABYTE;
 
-const KEYS: &[&str] = &[
-    "listen",
-    "admin",
-    "threads",
-    "pool_size",
-    "pool_wait_ms",
-    "gather_budget_mb",
-    "max_clients",
-    "switch_wait_ms",
-    "hang_timeout_ms",
-    "outside_writers",
+pub const FIELDS: &[Field] = &[
+    Field::new("listen", Shape::Text, "Where clients connect. By default \"127.0.0.1:3307\"."),
+    Field::new("admin", Shape::Text, "The admin address. By default \"127.0.0.1:9307\"."),
+    Field::new("threads", Shape::Number, "Worker threads. By default one a core."),
+    Field::new("pool_size", Shape::Number, "The most connections to one server. By default 64."),
+    Field::new("pool_wait_ms", Shape::Number, "How long a statement waits for a free connection. By default 10000."),
+    Field::new(
+        "gather_budget_mb",
+        Shape::Number,
+        "The most MiB that one statement may copy to a server. By default 256.",
+    ),
+    Field::new("max_clients", Shape::Number, "The most client connections. By default 20000."),
+    Field::new(
+        "switch_wait_ms",
+        Shape::Number,
+        "How long statements are held while a group has no primary. By default 3000.",
+    ),
+    Field::new("hang_timeout_ms", Shape::Number, "How long a server may leave a probe unanswered. By default 3000."),
+    Field::new("outside_writers", Shape::Flag, "Whether some writes do not pass through any proxy."),
 ];
 
 pub fn read(node: Node) -> Option<Proxy> {
-    let section = node.section(KEYS, "[proxy]")?;
-    let number = |key, most| section.optional(key).and_then(|node| node.number(1..=most));
+    let section = node.section(FIELDS, "[proxy]")?;
+    let number = |key, most: u32| section.optional(key).and_then(|node| node.number(1..=most));
     let duration = |key, least| section.optional(key).and_then(|node| node.milliseconds(least));
     let (listen, admin) = (section.optional("listen"), section.optional("admin"));
     let default = Proxy::default();

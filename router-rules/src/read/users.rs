@@ -2,10 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use super::check_reference;
-use super::node::Node;
+use super::{Field, Node, Shape, check_reference};
 use crate::secret::referenced_password;
 use crate::{Consistency, Environment, MAX_SHARDS, Secret, User, names};
+
+pub const FIELDS: &[Field] = &[
+    Field::required("password", Shape::Text, "What the client logs in with, or \"${ENV_NAME}\"."),
+    Field::required("databases", Shape::List(&Shape::Text), "The databases that the user may use."),
+    Field::new("max_shards", Shape::Number, "The most shards that one statement may touch."),
+    Field::new(
+        "consistency",
+        Shape::Text,
+        "Which writes a read must see: fresh (the default), own-writes or eventual.",
+    ),
+    Field::new("statement_timeout_ms", Shape::Number, "How long a statement may run. By default, without limit."),
+];
 
 pub fn read(entries: &[Node], databases: Option<&[&str]>, environment: Environment) -> BTreeMap<String, User> {
     entries.iter().filter_map(|&node| Some((node.name.to_owned(), user(node, databases, environment)?))).collect()
@@ -13,8 +24,7 @@ pub fn read(entries: &[Node], databases: Option<&[&str]>, environment: Environme
 
 fn user(node: Node, defined: Option<&[&str]>, environment: Environment) -> Option<User> {
     node.accept(names::check_identifier("user", node.name));
-    let section =
-        node.section(&["password", "databases", "max_shards", "consistency", "statement_timeout_ms"], "[users.app]")?;
+    let section = node.section(FIELDS, "[users.app]")?;
     let password = section.required("password", "password = \"...\"").and_then(|node| password(node, environment));
     let databases = section.required("databases", "databases = [\"shop\"]").map(|node| databases(node, defined));
     let max_shards = section.optional("max_shards").and_then(|node| node.number(1..=MAX_SHARDS));

@@ -12,7 +12,7 @@ async fn edits_that_would_strand_rows() {
     for (rules, words) in [
         (servers.edited("shards = 4", "shards = 5").replace("2-3", "2-4"), ["from 4 to 5 shards", "Keep shards = 4"]),
         (servers.edited("0-1", "0").replace("2-3", "1-3"), ["shard 1 of shop would move", "a = \"0-1\", b = \"2-3\""]),
-        (servers.edited("shop_{", "store_{"), ["to store_{shard}", "Keep schema = \"shop_{shard}\""]),
+        (servers.edited("shop_{", "store_{"), ["to \"store_{shard}\"", "Keep schema = \"shop_{shard}\""]),
         (servers.edited("databases.shop", "databases.store"), ["shop is removed", "Put [databases.shop] back"]),
         (servers.edited("user_id", "id"), ["shop.users is stored sharded by user_id", "become sharded by id"]),
         (servers.edited(users, "users = { broadcast = true }"), ["become broadcast", "Keep the rule"]),

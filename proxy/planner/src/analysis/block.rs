@@ -6,6 +6,7 @@ use super::from::Relation;
 use super::graph::Node;
 use super::scope::{Place, Scope};
 use super::{Analysis, Block, Body, Item, ItemValue, NodeId, Query, Referent, Root, SortKey};
+use crate::routing::KeyRule;
 use crate::syntax::{Clauses, QueryShape};
 use crate::text::{Kind, Span};
 
@@ -90,7 +91,10 @@ impl Analysis<'_, '_> {
 
         let is_kept_whole = |root: &&Root| {
             let keys = root.iter().filter_map(|&source| self.sources[source].key());
-            let mut twins = keys.filter(|_| !partitions.is_empty()).map(|(_, key)| self.graph.twins(key));
+            let twins = |(rule, key): (&KeyRule, _)| {
+                if rule.keeps_equal_keys_together() { self.graph.twins(key) } else { [].into() }
+            };
+            let mut twins = keys.filter(|_| !partitions.is_empty()).map(twins);
             twins.all(|twins| partitions.iter().all(|columns| columns.iter().any(|column| twins.contains(column))))
                 && self.holds_together(root, block.row_sources.start..self.sources.len())
         };

@@ -127,6 +127,8 @@ impl Analysis<'_, '_> {
         let (column, comparison, value) = match (left, comparison) {
             (Operand::Literal(_), Comparison::AtMost) => (right, Comparison::AtLeast, left),
             (Operand::Literal(_), Comparison::AtLeast) => (right, Comparison::AtMost, left),
+            (Operand::Literal(_), Comparison::Below) => (right, Comparison::Above, left),
+            (Operand::Literal(_), Comparison::Above) => (right, Comparison::Below, left),
             (Operand::Literal(_), _) => (right, comparison, left),
             _ => (left, comparison, right),
         };
@@ -135,6 +137,8 @@ impl Analysis<'_, '_> {
             (Comparison::NullSafeEqual, Operand::Literal(at)) => Keys::NullSafeEqual(at),
             (Comparison::AtMost, Operand::Literal(at)) => Keys::AtMost(at),
             (Comparison::AtLeast, Operand::Literal(at)) => Keys::AtLeast(at),
+            (Comparison::Below, Operand::Literal(at)) => Keys::Below(at),
+            (Comparison::Above, Operand::Literal(at)) => Keys::Above(at),
             (Comparison::In, Operand::Literals(list)) => Keys::In(list),
             _ => return None,
         };

@@ -6,10 +6,10 @@ use rhumb_wire::SqlError;
 use super::graph::Node;
 use super::scope::{Place, Scope};
 use super::{Analysis, BaseTable, Block, Bound, NodeId, Placement, Query, Root, Source, SourceId, SourceKind};
-use crate::refusal;
 use crate::routing::KeyRule;
 use crate::syntax::{Factor, FactorKind, JoinKind, JoinOn, Joins, TableName};
 use crate::text::Span;
+use crate::{ColumnType, refusal};
 
 /// Some joined tables.
 #[derive(Debug, Default)]
@@ -132,20 +132,24 @@ impl Analysis<'_, '_> {
         let table = catalog.table(&name).ok_or_else(|| refusal::no_such_table(&catalog.name, &name))?;
         let columns: Vec<NodeId> = table.columns.iter().map(|column| self.graph.add(Node::from(column))).collect();
         let placement = match catalog.rule(&name) {
-            None => Placement::FirstShard,
+            None => Placement::Whole(0),
             Some(TableRule::Broadcast) => Placement::Broadcast,
-            Some(TableRule::Sharded { key, algorithm }) => {
-                let position = table.position(key).filter(|&position| table.columns[position].kind.can_be_key());
-                let position = position.ok_or_else(|| {
+            Some(&TableRule::Whole(shard)) => Placement::Whole(shard),
+            Some(TableRule::Sharded { key, sharding }) => {
+                let keyed = table.position(key).and_then(|position| {
+                    Some((
+                        KeyRule::new(&name, &table.columns[position], sharding, catalog.rules.shards())?,
+                        columns[position],
+                    ))
+                });
+                let (rule, key) = keyed.ok_or_else(|| {
                     refusal::because(
-                        format!("table {name} has no integer column {key}, its key"),
+                        format!("table {name} has no {} column {key}, its key", ColumnType::of_keys(sharding.reads())),
                         "mend the table or its rule",
                     )
                 })?;
-                self.graph.nodes[columns[position]].is_key = true;
-                let (kind, shards) = (table.columns[position].kind, catalog.rules.shards());
-                let rule = KeyRule { name: format!("{name}.{key}"), kind, algorithm: algorithm.clone(), shards };
-                Placement::Sharded { rule, key: columns[position] }
+                self.graph.nodes[key].is_key = rule.keeps_equal_keys_together();
+                Placement::Sharded { rule, key }
             }
         };
         Ok((SourceKind::Table(BaseTable { name, placement }), Some(columns)))
@@ -178,10 +182,10 @@ impl Analysis<'_, '_> {
         let mut tables = self.sources[within].iter().filter(|source| source.is_read).filter_map(Source::table);
         tables.all(|table| match &table.placement {
             Placement::Sharded { rule, key } => {
-                followers.contains(key) && keys.iter().all(|(leading, _)| leading.algorithm == rule.algorithm)
+                followers.contains(key) && keys.iter().all(|(leading, _)| leading.sharding == rule.sharding)
             }
             Placement::Broadcast => true,
-            Placement::FirstShard => false,
+            Placement::Whole(_) => false,
         })
     }
 }

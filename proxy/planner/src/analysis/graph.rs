@@ -18,6 +18,7 @@ pub(crate) struct Node {
     /// `None` for an expression.
     pub kind: Option<ColumnType>,
     pub collation: Option<String>,
+    /// It is a table's key, and equal values of it are on one shard.
     pub is_key: bool,
     /// A join or a correlated subquery compares it with another column.
     pub is_joined: bool,
@@ -68,10 +69,13 @@ impl Graph {
     /// Notes that only those rows matter in which `follower` equals `leader`.
     pub fn follow(&mut self, leader: NodeId, follower: NodeId) {
         let (first, second) = (&self.nodes[leader], &self.nodes[follower]);
-        // Other types can be equal without being the same number.
+        // Other types can be equal without being the same key.
         let compare_exactly = match (first.kind, second.kind) {
             (Some(ColumnType::Integer { .. }), Some(ColumnType::Integer { .. })) => true,
-            (Some(ColumnType::Characters(_)), Some(ColumnType::Characters(_))) => first.is_key && second.is_key,
+            (Some(ColumnType::Characters(_)), Some(ColumnType::Characters(_))) => {
+                first.is_key && second.is_key && first.collation == second.collation
+            }
+            (Some(ColumnType::Date), Some(ColumnType::Date)) => first.is_key && second.is_key,
             _ => false,
         };
         if compare_exactly && !first.is_assigned && !second.is_assigned {

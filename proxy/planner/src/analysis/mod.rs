@@ -118,7 +118,7 @@ impl<'s, 'a> Analysis<'s, 'a> {
         let need = match &table.placement {
             Placement::Sharded { rule, key } => Need::Keys(rule.clone(), self.keys(*key)),
             Placement::Broadcast => Need::AnyCopy,
-            Placement::FirstShard => Need::FirstShard,
+            &Placement::Whole(shard) => Need::Shard(shard),
         };
         Some(TableNeed { table: table.name.clone(), need })
     }

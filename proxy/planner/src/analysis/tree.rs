@@ -48,9 +48,13 @@ pub(crate) struct BaseTable {
 
 #[derive(Debug, Clone)]
 pub(crate) enum Placement {
-    Sharded { rule: KeyRule, key: NodeId },
+    Sharded {
+        rule: KeyRule,
+        key: NodeId,
+    },
     Broadcast,
-    FirstShard,
+    /// All rows are on this shard. A table with no rule has them on shard 0.
+    Whole(u32),
 }
 
 impl Source {
@@ -74,6 +78,16 @@ impl Source {
             _ => None,
         }
     }
+}
+
+/// Whether one shard has all rows of the tables among `sources`, whatever their conditions say.
+pub(crate) fn share_one_shard<'s>(sources: impl IntoIterator<Item = &'s Source>) -> bool {
+    let mut home = None;
+    sources.into_iter().filter_map(Source::table).all(|table| match table.placement {
+        Placement::Sharded { .. } => false,
+        Placement::Broadcast => true,
+        Placement::Whole(shard) => *home.get_or_insert(shard) == shard,
+    })
 }
 
 /// Sharded tables such that each row of a result stems from one row of one of them, and from other rows only on that

@@ -173,7 +173,7 @@ impl Builder<'_, '_> {
             }
             model = Some(self.columns_of(source));
         }
-        let Some(TableRule::Sharded { key, .. }) = self.rule(catalog, name) else { return Ok(()) };
+        let Some(TableRule::Sharded { key, sharding }) = self.rule(catalog, name) else { return Ok(()) };
         let kind = match (model, declared(key)) {
             (Some(columns), _) => columns.iter().find(|column| same_name(&column.name, key)).map(|column| column.kind),
             (None, Some(column)) if syntax.find(column, &["AS"]).is_none() => {
@@ -181,11 +181,15 @@ impl Builder<'_, '_> {
             }
             _ => None,
         };
-        if kind.is_some_and(ColumnType::can_be_key) {
+        if kind.is_some_and(|kind| kind.can_be_key(sharding.reads())) {
             return Ok(());
         }
         Err(refusal::because(
-            format!("the rules shard {} by {key}, and it has no such integer column", syntax.name(name.table())),
+            format!(
+                "the rules shard {} by {key}, and it has no such {} column",
+                syntax.name(name.table()),
+                ColumnType::of_keys(sharding.reads())
+            ),
             "add the column, or mend the rule",
         ))
     }
@@ -204,9 +208,16 @@ impl Builder<'_, '_> {
     /// Checks one member of an ALTER TABLE.
     fn check_change(&mut self, catalog: &Catalog, name: TableName, change: Span) -> Result<(), SqlError> {
         let (syntax, verb) = (self.syntax, change.start);
-        let Some(TableRule::Sharded { key, .. }) = self.rule(catalog, name) else { return Ok(()) };
+        let Some(TableRule::Sharded { key, sharding }) = self.rule(catalog, name) else { return Ok(()) };
         if syntax.is(verb, "ADD") && change.range().any(|at| syntax.is_any(at, &["AUTO_INCREMENT", "SERIAL"])) {
             return Err(refusal::because("each shard would number its rows from 1", "add a plain column, and fill it"));
+        }
+        let old =
+            catalog.table(&syntax.name(name.table())).and_then(|table| Some(&table.columns[table.position(key)?]));
+        // Under another collation, keys on different shards could be equal.
+        let collation = old.and_then(|old| old.collation.as_deref()).filter(|_| sharding.reads().is_text());
+        if collation.is_some() && syntax.is(verb, "CONVERT") {
+            return Err(recollates(key));
         }
         let column = syntax.skip_any(verb + 1, &["COLUMN", "IF", "EXISTS"]);
         if !syntax.is_any(verb, &["DROP", "CHANGE", "MODIFY", "RENAME"]) || !same_name(&syntax.name(column), key) {
@@ -215,9 +226,7 @@ impl Builder<'_, '_> {
         let definition = change.starting_at(column + if syntax.is(verb, "CHANGE") { 2 } else { 1 });
         let keeps_name =
             syntax.is(verb, "MODIFY") || syntax.is(verb, "CHANGE") && same_name(&syntax.name(column + 1), key);
-        let old =
-            catalog.table(&syntax.name(name.table())).and_then(|table| Some(table.columns[table.position(key)?].kind));
-        let keeps_values = match (old, self.declared_type(definition)) {
+        let keeps_values = match (old.map(|old| old.kind), self.declared_type(definition)) {
             (Some(ColumnType::Integer { min, max }), ColumnType::Integer { min: new_min, max: new_max }) => {
                 new_min <= min && max <= new_max
             }
@@ -226,7 +235,14 @@ impl Builder<'_, '_> {
         };
         self.fix(definition);
         if keeps_name && keeps_values && syntax.find(definition, &["AS"]).is_none() {
-            return Ok(());
+            let named = syntax.find(definition, &["COLLATE"]).map(|at| syntax.name(at + 1).to_lowercase());
+            let keeps_collation = match old.map(|old| (old.kind, &old.collation)) {
+                Some((ColumnType::Characters(_), None)) if sharding.reads().is_text() => {
+                    syntax.is(definition.start, "VARBINARY")
+                }
+                _ => collation.is_none() || named.as_deref() == collation,
+            };
+            return if keeps_collation { Ok(()) } else { Err(recollates(key)) };
         }
         Err(refusal::because(
             format!("{key} is the table's key, and may only be widened"),
@@ -281,14 +297,14 @@ impl Builder<'_, '_> {
         let own_columns = (0..at).rev().find_map(|open| syntax.inside(open).filter(|list| list.end + 1 == at));
         let is_local = match (self.rule(catalog, child), self.rule(catalog, parent)) {
             (None, None) | (Some(_), Some(TableRule::Broadcast)) => true,
+            (None, Some(TableRule::Whole(0))) => true,
+            (Some(TableRule::Whole(own)), Some(TableRule::Whole(parent))) => own == parent,
             (
-                Some(TableRule::Sharded { key, algorithm }),
-                Some(TableRule::Sharded { key: parent_key, algorithm: parent_algorithm }),
+                Some(TableRule::Sharded { key, sharding }),
+                Some(TableRule::Sharded { key: parent_key, sharding: parent_sharding }),
             ) => {
                 let own = position(own_columns, key);
-                algorithm == parent_algorithm
-                    && own.is_some()
-                    && own == position(syntax.inside(parent.0.end), parent_key)
+                sharding == parent_sharding && own.is_some() && own == position(syntax.inside(parent.0.end), parent_key)
             }
             _ => catalog.rules.shards() == 1,
         };
@@ -297,7 +313,14 @@ impl Builder<'_, '_> {
         }
         Err(refusal::because(
             "this foreign key would have to look at another shard",
-            "include both tables' keys in it, or leave it out",
+            "give both tables the same rule and include their keys in it, or leave it out",
         ))
     }
+}
+
+fn recollates(key: &str) -> SqlError {
+    refusal::because(
+        format!("{key} is the table's key, and must keep its collation"),
+        "name that collation with COLLATE, and change other columns one by one",
+    )
 }

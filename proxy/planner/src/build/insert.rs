@@ -279,11 +279,10 @@ impl Builder<'_, '_> {
     /// After a rehearsal, ON DUPLICATE KEY UPDATE runs with only the old row and the new one at hand.
     fn check_updates_alone(&self, insert: &Insert, needs: &[TableNeed]) -> Result<(), SqlError> {
         let (syntax, home) = (self.syntax, self.home(insert.target));
-        let is_at_hand = |table: &TableNeed| {
-            matches!(
-                (&table.need, &home),
-                (Need::AnyCopy, Home::Keyed(_) | Home::First) | (Need::FirstShard, Home::First)
-            )
+        let is_at_hand = |table: &TableNeed| match (&table.need, &home) {
+            (Need::AnyCopy, home) => !matches!(home, Home::Everywhere),
+            (Need::Shard(needed), Home::Whole(own)) => needed == own,
+            _ => false,
         };
         let is_own = |name: &Span| {
             let table = self.analysis.sources[insert.target].alias;
@@ -320,9 +319,7 @@ impl Builder<'_, '_> {
         let leaders = self.analysis.graph.leaders(output);
         let gives_key = |source: &SourceId| {
             let key = self.analysis.sources[*source].key();
-            key.is_some_and(|(own, key)| {
-                leaders.contains(&key) && (own.kind, &own.algorithm) == (rule.kind, &rule.algorithm)
-            })
+            key.is_some_and(|(own, key)| leaders.contains(&key) && own.stores_like(rule))
         };
         if !block.row_sources.clone().any(|source| gives_key(&source)) {
             return false;

@@ -86,6 +86,7 @@ impl Builder<'_, '_> {
             Spread::Load(Box::new(Load {
                 format,
                 ignored_lines: layout.ignored_lines,
+                is_utf8: charset.starts_with("utf8"),
                 home,
                 watched,
                 reads_ahead: syntax.dialect.flavor == Flavor::MySql && charset.starts_with("utf8"),

@@ -25,7 +25,7 @@ use crate::analysis::{Analysis, Block, Root};
 use crate::plan::{Access, Action, DataPlan, Effects, Plan, Scatter, Spread};
 use crate::routing::KeyList;
 use crate::syntax::Syntax;
-use crate::text::{Dialect, Edit, Piece, Span, Statement, Template};
+use crate::text::{Aim, Dialect, Edit, Piece, Span, Statement, Template};
 use crate::{Catalog, refusal};
 
 /// Statements that MySQL knows and Rhumb does not run. Any other first word is a syntax error.
@@ -95,6 +95,10 @@ impl<'a> Context<'a> {
 }
 
 pub fn plan(statement: &Statement, context: &Context) -> Result<Plan, SqlError> {
+    let context = &match statement.aim {
+        Some(Aim::Database(name)) => Context { current: Some(context.database(name)?), ..*context },
+        _ => *context,
+    };
     let syntax = Syntax::new(*statement, context.dialect)?;
     let mut builder = Builder {
         analysis: Analysis::new(&syntax, context),

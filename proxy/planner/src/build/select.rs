@@ -3,7 +3,7 @@
 use rhumb_wire::SqlError;
 
 use super::Builder;
-use crate::analysis::{Block, Body, NodeId, Query, SourceKind};
+use crate::analysis::{Block, Body, NodeId, Query, SourceKind, share_one_shard};
 use crate::catalog::{Column, ColumnType};
 use crate::plan::{Access, CrossRead, DataPlan, Spread};
 use crate::text::{Edit, Piece, Span, Template};
@@ -49,7 +49,7 @@ impl Builder<'_, '_> {
 
     fn spread_read(&mut self, query: &Query, access: Access) -> Result<Spread, SqlError> {
         let (syntax, clauses) = (self.syntax, &query.clauses);
-        if self.analysis.sources.iter().all(|source| source.key().is_none()) {
+        if share_one_shard(&self.analysis.sources) {
             return Err(refusal::because("the statement has no sharded table", "this is a fault in Rhumb"));
         }
         self.check_spreadable(query)?;

@@ -69,14 +69,18 @@ impl Builder<'_, '_> {
         let name = syntax.is_any(rest.start, &["FROM", "IN"]).then(|| syntax.table_name(rest.start + 1)).transpose()?;
         syntax.expect_end(name.map_or(rest.start, |name| name.0.end), rest)?;
         let catalog = self.analysis.database(name.and_then(|name| name.database()))?;
-        let is_spread = match name {
+        let shards = match name {
             Some(name) => {
                 self.analysis.lone_table(name)?;
-                matches!(catalog.rule(&syntax.name(name.table())), Some(TableRule::Sharded { .. }))
+                match catalog.rule(&syntax.name(name.table())) {
+                    Some(TableRule::Sharded { sharding, .. }) => sharding.homes().to_vec(),
+                    Some(&TableRule::Whole(shard)) => vec![shard],
+                    Some(TableRule::Broadcast) | None => vec![0],
+                }
             }
-            None => true,
+            None => (0..catalog.rules.shards()).collect(),
         };
-        Ok(Action::Show(Show::Shards { count: if is_spread { catalog.rules.shards() } else { 1 }, catalog }))
+        Ok(Action::Show(Show::Shards { catalog, shards }))
     }
 
     fn show_tables(&mut self, span: Span, at: usize) -> Result<Action, SqlError> {

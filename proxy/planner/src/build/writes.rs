@@ -93,11 +93,11 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// Each shard would hand out the same ids, so only a table on shard 0 may generate them.
+    /// Each shard would hand out the same ids, so only a table on one shard may generate them.
     pub(super) fn id_refusal(&self, target: SourceId) -> Option<SqlError> {
         let column = self.columns_of(target).iter().find(|column| column.filled == Filled::AutoIncrement)?;
         let table = self.analysis.sources[target].table()?;
-        (self.has_several_shards() && !matches!(self.home(target), Home::First)).then(|| {
+        (self.has_several_shards() && !matches!(self.home(target), Home::Whole(_))).then(|| {
             refusal::because(
                 format!("shards cannot generate unique values for {}.{}", table.name, column.name),
                 "give each row an id other than 0",

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicU64;
 
+use rhumb_rules::Key;
 use rhumb_wire::SqlError;
 
 use super::{Scatter, ShardStatement, render};
@@ -214,7 +215,9 @@ impl Input {
         };
         let mut shares = vec![Vec::new(); lookup.rule.as_ref().map_or(1, |rule| rule.shards as usize)];
         for &value in values {
-            shares[lookup.rule.as_ref().map_or(0, |rule| rule.shard(value) as usize)].push(value.to_string());
+            if let Some(share) = lookup.rule.as_ref().map_or(Some(0), |rule| rule.sharding.shard(Key::Number(value))) {
+                shares[share as usize].push(value.to_string());
+            }
         }
         let filter =
             |share: &Vec<String>| Outgoing::text(format!(" AND {} IN ({})", quote_name(&lookup.name), share.join(",")));

@@ -61,7 +61,7 @@ pub(crate) struct TableNeed {
 pub(crate) enum Need {
     Keys(KeyRule, Keys),
     AnyCopy,
-    FirstShard,
+    Shard(u32),
 }
 
 /// The shards that hold what some tables' `needs` ask for; none if any shard does.
@@ -71,7 +71,7 @@ pub(crate) fn shards_for(needs: &[TableNeed], statement: &Statement) -> Shards {
         shards.union(match &table.need {
             Need::Keys(rule, keys) => rule.matching(keys, statement),
             Need::AnyCopy => Shards::None,
-            Need::FirstShard => Shards::One(0),
+            Need::Shard(shard) => Shards::One(*shard),
         })
     })
 }
@@ -271,19 +271,33 @@ impl DataPlan {
                 .all(|insert| insert.keys.iter().all(|&key| insert.rule.list_one(statement.literal(key), found)))
     }
 
-    /// Whether it names a table that exists on shard 0 only.
+    /// The shards of the rows that it reads, and of those that it plainly adds.
+    pub(crate) fn touched(&self, statement: &Statement) -> Shards {
+        let written = self.insert.as_ref().and_then(|insert| insert.shards(statement));
+        written.unwrap_or(Shards::None).union(shards_for(&self.needs, statement))
+    }
+
+    /// Whether `shards` are all those that one of its tables can have rows on.
+    pub(crate) fn is_whole_table(&self, shards: &[u32]) -> bool {
+        self.needs.iter().any(|table| matches!(&table.need, Need::Keys(rule, _) if rule.sharding.homes() == shards))
+    }
+
+    /// Whether it names a table that may exist on shard 0 only.
     pub fn needs_first_shard(&self) -> bool {
-        self.is_about_schema || self.needs.iter().any(|table| matches!(table.need, Need::FirstShard))
+        self.is_about_schema || self.needs.iter().any(|table| matches!(table.need, Need::Shard(0)))
     }
 
     fn check_pin(&self, pin: u32, written: Shards) -> Result<(), SqlError> {
-        let unsharded = self.needs.iter().find(|table| pin != 0 && matches!(table.need, Need::FirstShard));
+        let unsharded = self.needs.iter().find_map(|table| match table.need {
+            Need::Shard(shard) if shard != pin => Some((&table.table, shard)),
+            _ => None,
+        });
         let elsewhere = written.listed().map(|shards| shards.iter().find(|&&shard| shard != pin));
         let cause = match (&self.catalog, unsharded, elsewhere) {
             (Some(catalog), ..) if pin >= self.shard_count() => {
-                return Err(refusal::no_such_shard(&catalog.name, pin, self.shard_count()));
+                return Err(refusal::no_such_shard(catalog, pin));
             }
-            (_, Some(TableNeed { table, .. }), _) => format!("table {table} lives on shard 0"),
+            (_, Some((table, shard)), _) => format!("table {table} lives on shard {shard}"),
             (_, _, Some(Some(shard))) => format!("a row belongs on shard {shard}"),
             (_, _, None) => "a broadcast table must change on every shard".to_owned(),
             _ => return Ok(()),

@@ -7,7 +7,7 @@ use rhumb_wire::{ParameterValue, SqlError};
 use super::{Binding, Change, Home, Verb, render};
 use crate::routing::whole_number;
 use crate::text::LineFormat;
-use crate::{ColumnType, Template, refusal};
+use crate::{Template, refusal};
 
 const BATCH_SIZE: usize = 16 << 20;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
@@ -16,6 +16,7 @@ const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 pub struct Load {
     pub(crate) format: LineFormat,
     pub(crate) ignored_lines: u64,
+    pub(crate) is_utf8: bool,
     pub(crate) home: Home,
     /// The numbers of the fields that hold the key and the AUTO_INCREMENT column, where they matter.
     pub(crate) watched: [Option<usize>; 2],
@@ -113,9 +114,14 @@ impl Splitter<'_> {
             ));
         }
         let shard = match &self.plan.home {
-            Home::Keyed(rule) if matches!(rule.kind, ColumnType::Integer { .. }) => rule.storing(number(key))?,
-            Home::Keyed(rule) => rule.storing(key.map_or(ParameterValue::Null, ParameterValue::Text))?,
-            Home::Everywhere | Home::First => 0,
+            Home::Keyed(rule) if rule.is_integer() => rule.storing(number(key))?,
+            Home::Keyed(rule) => {
+                let text =
+                    key.and_then(|key| self.plan.format.text(key)).filter(|text| self.plan.is_utf8 || text.is_ascii());
+                rule.storing(text.as_deref().map_or(ParameterValue::Other, ParameterValue::Text))?
+            }
+            Home::Everywhere => 0,
+            Home::Whole(shard) => *shard,
         };
         self.binding.check_pin(shard)?;
         let share = &mut self.shares[shard as usize];

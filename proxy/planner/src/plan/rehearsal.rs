@@ -41,7 +41,7 @@ impl Rehearsal {
 pub(crate) enum Home {
     Keyed(KeyRule),
     Everywhere,
-    First,
+    Whole(u32),
 }
 
 /// The columns that lead each row of a [`WriteBack`]'s query, as text: whether a TIMESTAMP is ambiguous, whether an
@@ -109,7 +109,7 @@ impl WriteBack {
 
     pub fn batch<'w>(&'w self, binding: &'w Binding<'w>) -> Batch<'w> {
         let shards = binding.catalog.rules.shards() as usize;
-        let queues = (0..if matches!(self.home, Home::Keyed(_)) { shards } else { 1 }).map(|_| Vec::new()).collect();
+        let queues = (0..if matches!(self.home, Home::Everywhere) { 1 } else { shards }).map(|_| Vec::new()).collect();
         Batch { plan: self, binding, queues, is_inspected: vec![false; shards], size: 0, rows: 0, generates_id: false }
     }
 }
@@ -181,7 +181,11 @@ impl<'w> Batch<'w> {
     }
 
     fn shard_of(&self, key: Option<&[u8]>) -> Result<u32, SqlError> {
-        let Home::Keyed(rule) = &self.plan.home else { return Ok(0) };
+        let rule = match &self.plan.home {
+            Home::Keyed(rule) => rule,
+            Home::Everywhere => return Ok(0),
+            Home::Whole(shard) => return Ok(*shard),
+        };
         let shard = rule.storing(key.map_or(ParameterValue::Null, ParameterValue::Text))?;
         self.binding.check_pin(shard).map(|()| shard)
     }

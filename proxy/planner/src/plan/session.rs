@@ -52,9 +52,9 @@ pub enum Show {
     Warnings {
         only_errors: bool,
     },
-    /// The first `count` shards of a database.
+    /// Some shards of a database.
     Shards {
         catalog: Arc<Catalog>,
-        count: u32,
+        shards: Vec<u32>,
     },
 }

@@ -89,7 +89,7 @@ impl Maintenance {
         let (binding, count) =
             (Binding { statement, catalog: &self.catalog, session, pin: None }, self.catalog.rules.shards());
         match (pin, &self.unruled) {
-            (Some(pin), _) if pin >= count => Err(refusal::no_such_shard(&self.catalog.name, pin, count)),
+            (Some(pin), _) if pin >= count => Err(refusal::no_such_shard(&self.catalog, pin)),
             (Some(pin @ 1..), Some(table)) => Err(refusal::because(
                 format!("table {table} lives on shard 0, and the statement is pinned to shard {pin}"),
                 "run it unpinned",

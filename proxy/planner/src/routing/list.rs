@@ -1,7 +1,6 @@
 //! Long lists of keys. Each shard gets only the members that can match its rows, so the work does not grow with the
 //! number of shards.
 
-use super::keys::literals;
 use super::{KeyRule, Keys};
 use crate::text::{Outgoing, Span, Statement};
 
@@ -16,9 +15,9 @@ pub(crate) struct KeyList {
 impl KeyList {
     /// The list of each shard, or the one whole list if a member's shard is not certain.
     pub fn shares(&self, rule: &KeyRule, statement: &Statement) -> Vec<Outgoing> {
-        let plain = literals(self.span, statement).take_while(|_| self.members.is_empty());
-        let plain = plain.map(|member| (member, rule.equal_to(statement.literal(member.start))));
-        let members = plain.chain(self.members.iter().map(|(member, keys)| (*member, rule.matching(keys, statement))));
+        let plain = rule.members(self.span, statement).take_while(|_| self.members.is_empty());
+        let members =
+            plain.chain(self.members.iter().map(|(member, keys)| (*member, rule.allowed_by(keys, statement))));
         let (mut shares, mut first) = (vec![Outgoing::default(); rule.shards as usize], None);
         for (member, shards) in members {
             let Some(shards) = shards.listed() else {

@@ -1,10 +1,17 @@
 //! From the values in a statement to shards.
 
+mod aim;
+mod alphabet;
+mod dates;
 mod keys;
 mod list;
+mod rule;
 mod shards;
 mod touched;
 
-pub(crate) use keys::{KeyRule, Keys, whole_number};
+pub use aim::aimed_shard;
+pub use alphabet::Alphabet;
+pub(crate) use keys::{Keys, whole_number};
 pub(crate) use list::{KeyList, next_member};
+pub(crate) use rule::KeyRule;
 pub use shards::Shards;

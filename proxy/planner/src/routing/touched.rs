@@ -2,13 +2,10 @@
 
 use rhumb_wire::ParameterValue;
 
-use super::keys::literals;
+use super::keys::{EXACT_AS_DOUBLE, literals};
+use super::rule::Form;
 use super::{KeyRule, Keys, whole_number};
-use crate::catalog::ColumnType;
 use crate::text::Statement;
-
-/// Up to here, a comparison as floating-point numbers still tells neighbours apart.
-const EXACT_AS_DOUBLE: u128 = 1 << 53;
 
 impl KeyRule {
     /// Adds a number for each key that `keys` allows. False unless they are few and plain.
@@ -32,14 +29,12 @@ impl KeyRule {
     #[inline]
     pub fn list_one(&self, value: ParameterValue, found: &mut Vec<i128>) -> bool {
         let is_text = matches!(value, ParameterValue::Text(_));
-        let key = whole_number(value).filter(|key| match self.kind {
-            ColumnType::Integer { min, max } => {
-                (min..=max).contains(key) && (!is_text || key.unsigned_abs() < EXACT_AS_DOUBLE)
-            }
-            ColumnType::Characters(length) => {
+        let key = whole_number(value).filter(|key| match self.form {
+            Form::Integer { min, max } => (min..=max).contains(key) && (!is_text || key.abs() < EXACT_AS_DOUBLE),
+            Form::Digits(length) | Form::Text { length, .. } => {
                 matches!(value, ParameterValue::Text(text) if text.len() as u64 <= length)
             }
-            _ => false,
+            Form::Day => false,
         });
         found.extend(key);
         key.is_some()

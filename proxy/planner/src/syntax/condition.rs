@@ -26,9 +26,10 @@ pub(crate) enum Operand {
 pub(crate) enum Comparison {
     Equal,
     NullSafeEqual,
-    /// `<` too, which at worst asks one more shard.
     AtMost,
+    Below,
     AtLeast,
+    Above,
     In,
     NotIn,
 }
@@ -103,8 +104,10 @@ impl Syntax<'_> {
                 Step::Comparison(at) => skeleton.symbol(match self.text(at) {
                     b"=" => Token::Eq,
                     b"<=>" => Token::Spaceship,
-                    b"<" | b"<=" => Token::LtEq,
-                    b">" | b">=" => Token::GtEq,
+                    b"<" => Token::Lt,
+                    b"<=" => Token::LtEq,
+                    b">" => Token::Gt,
+                    b">=" => Token::GtEq,
                     _ => Token::Neq,
                 }),
                 _ => skeleton.operand(number),
@@ -164,6 +167,8 @@ impl Reading<'_> {
                 BinaryOperator::Eq => self.equality(left, right),
                 BinaryOperator::Spaceship => self.compare(left, Comparison::NullSafeEqual, right),
                 BinaryOperator::LtEq => self.compare(left, Comparison::AtMost, right),
+                BinaryOperator::Lt => self.compare(left, Comparison::Below, right),
+                BinaryOperator::Gt => self.compare(left, Comparison::Above, right),
                 BinaryOperator::GtEq => self.compare(left, Comparison::AtLeast, right),
                 _ => UNKNOWN,
             },

@@ -5,13 +5,16 @@ use std::ops::Range;
 use memchr::{memchr, memchr2, memmem};
 use rhumb_wire::{Parameter, SqlError};
 
-use super::{Hints, Kind, Statement, Token};
+use super::hints::Comments;
+use super::{Aim, Hints, Kind, Statement, Token};
 use crate::refusal;
 
 /// Token positions are 32 bits wide, and no server accepts more.
 const LONGEST_STATEMENT: usize = 1 << 30;
 /// What a lexer keeps of its buffers between statements, in tokens.
 const RESTING_TOKENS: usize = 256;
+/// In a fingerprint, it comes before the database that a hint names. No token's kind has this number.
+const DATABASE_MARK: u8 = 0x1F;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flavor {
@@ -29,11 +32,21 @@ pub struct Dialect {
     pub backslash_escapes: bool,
     pub pipes_concatenate: bool,
     pub is_utf8: bool,
+    /// Strings are UTF-8, and are not converted to a character set that could lose letters.
+    pub keeps_unicode: bool,
 }
 
 impl Dialect {
     pub fn new(flavor: Flavor, version: u32) -> Self {
-        Self { flavor, version, ansi_quotes: false, backslash_escapes: true, pipes_concatenate: false, is_utf8: true }
+        Self {
+            flavor,
+            version,
+            ansi_quotes: false,
+            backslash_escapes: true,
+            pipes_concatenate: false,
+            is_utf8: true,
+            keeps_unicode: true,
+        }
     }
 
     /// `sql_mode` as the server prints it, with combined modes spelled out.
@@ -60,7 +73,8 @@ pub struct Lexed {
     tokens: Vec<Token>,
     placeholders: Vec<u32>,
     fingerprint: Vec<u8>,
-    hints: Hints,
+    comments: Comments,
+    keeps_unicode: bool,
     length: usize,
     /// The statement with its version comments resolved, or empty if it has none.
     resolved: Vec<u8>,
@@ -82,6 +96,7 @@ impl Lexed {
         let mut scanner = Scanner::new(sql, dialect);
         self.length = loop {
             scanner.skip_blanks()?;
+            scanner.is_leading = false;
             let start = scanner.at;
             if sql.get(start).is_none_or(|&byte| byte == b';') {
                 break start;
@@ -98,7 +113,11 @@ impl Lexed {
         if scanner.in_version_comment {
             return Err(refusal::syntax(&sql[self.length..]));
         }
-        self.hints = scanner.hints;
+        (self.comments, self.keeps_unicode) = (scanner.comments, dialect.keeps_unicode);
+        if let Some(Aim::Database(name)) = self.comments.aim.as_deref() {
+            self.fingerprint.push(DATABASE_MARK);
+            self.fingerprint.extend_from_slice(name.as_bytes());
+        }
         // Blanking the markers makes sure that every server runs what was read here, whatever its version.
         if !scanner.markers.is_empty() {
             self.resolved.extend_from_slice(&sql[..self.length]);
@@ -113,7 +132,7 @@ impl Lexed {
     }
 
     pub fn hints(&self) -> Hints {
-        self.hints
+        self.comments.hints
     }
 
     pub fn placeholder_count(&self) -> usize {
@@ -124,7 +143,8 @@ impl Lexed {
     #[inline]
     pub fn statement<'a>(&'a self, sql: &'a [u8], parameters: &'a [Parameter<'a>]) -> Statement<'a> {
         let sql = if self.resolved.is_empty() { &sql[..self.length] } else { &self.resolved };
-        Statement { sql, tokens: &self.tokens, placeholders: &self.placeholders, parameters }
+        let (aim, keeps_unicode) = (self.comments.aim.as_deref(), self.keeps_unicode);
+        Statement { sql, tokens: &self.tokens, placeholders: &self.placeholders, parameters, aim, keeps_unicode }
     }
 
     /// Gives back the memory that a large statement needed.
@@ -167,7 +187,9 @@ struct Scanner<'a> {
     sql: &'a [u8],
     at: usize,
     dialect: Dialect,
-    hints: Hints,
+    comments: Comments,
+    /// No token has been read yet.
+    is_leading: bool,
     in_version_comment: bool,
     /// The parts of version comments that are not SQL.
     markers: Vec<Range<usize>>,
@@ -175,7 +197,15 @@ struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     fn new(sql: &'a [u8], dialect: Dialect) -> Self {
-        Self { sql, at: 0, dialect, hints: Hints::default(), in_version_comment: false, markers: Vec::new() }
+        Self {
+            sql,
+            at: 0,
+            dialect,
+            comments: Comments::default(),
+            is_leading: true,
+            in_version_comment: false,
+            markers: Vec::new(),
+        }
     }
 
     /// Zero past the end.
@@ -224,7 +254,10 @@ impl<'a> Scanner<'a> {
     fn comment(&mut self) -> Result<(), SqlError> {
         let rest = &self.sql[self.at + 2..];
         let text = &rest[..memmem::find(rest, b"*/").ok_or_else(|| self.fault())?];
-        self.hints.read(text)?;
+        if self.comments.read(text, self.is_leading)? {
+            self.blank(text.len() + 4);
+            return Ok(());
+        }
         let is_mariadb = self.dialect.flavor == Flavor::MariaDb;
         let mark = match text {
             [b'!', ..] => 1,

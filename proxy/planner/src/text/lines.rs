@@ -1,5 +1,9 @@
 //! Finds the lines and fields of a LOAD DATA file where a server will.
 
+use std::borrow::Cow;
+
+use super::statement::unescaped;
+
 #[derive(Debug)]
 pub(crate) struct LineFormat {
     field_end: Vec<u8>,
@@ -99,6 +103,27 @@ impl LineFormat {
         };
         *at = mark + length;
         Some(ending)
+    }
+
+    /// What a server stores of a field. `None` for NULL, and where that depends on whether the field was quoted.
+    pub fn text<'b>(&self, field: &'b [u8]) -> Option<Cow<'b, [u8]>> {
+        let has_quote =
+            self.quote.is_some_and(|quote| field == b"NULL" || field.windows(2).any(|pair| pair == [quote; 2]));
+        match self.escape.filter(|escape| Some(*escape) != self.quote && field.contains(escape)) {
+            _ if has_quote => None,
+            None => Some(field.into()),
+            Some(escape) => {
+                let (mut text, mut bytes) = (Vec::new(), field.iter().copied());
+                while let Some(byte) = bytes.next() {
+                    text.push(if byte == escape {
+                        unescaped(bytes.next().filter(|&letter| letter != b'N')?)
+                    } else {
+                        byte
+                    });
+                }
+                Some(text.into())
+            }
+        }
     }
 
     /// The end of the line that goes on at `at`.

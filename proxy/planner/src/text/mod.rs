@@ -6,6 +6,7 @@ mod lines;
 mod statement;
 mod template;
 
+pub(crate) use hints::Aim;
 pub use hints::{Hints, Role};
 pub use lexer::{Dialect, Flavor, Lexed};
 pub(crate) use lines::LineFormat;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rhumb_wire::{Parameter, ParameterValue};
 
-use super::Dialect;
+use super::{Aim, Dialect};
 
 /// The numbers are control characters, so they separate tokens in a fingerprint.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -95,11 +95,20 @@ pub struct Statement<'a> {
     /// The token number of each `?`.
     pub(crate) placeholders: &'a [u32],
     pub parameters: &'a [Parameter<'a>],
+    pub(crate) aim: Option<&'a Aim>,
+    /// As in the [`Dialect`] that it runs in.
+    pub keeps_unicode: bool,
 }
 
 impl<'a> Statement<'a> {
     pub fn sql(&self) -> &'a [u8] {
         self.sql
+    }
+
+    /// Whether it has a hint for [`crate::aimed_shard`].
+    #[inline]
+    pub fn is_aimed(&self) -> bool {
+        self.aim.is_some()
     }
 
     pub(crate) fn all(&self) -> Span {
@@ -185,12 +194,7 @@ impl<'a> Statement<'a> {
             match byte {
                 b'\\' if dialect.backslash_escapes => match bytes.next()? {
                     kept @ (b'%' | b'_') => value.extend([byte, kept]),
-                    letter => value.push(
-                        b"0bnrtZ"
-                            .iter()
-                            .position(|&known| known == letter)
-                            .map_or(letter, |index| b"\0\x08\n\r\t\x1A"[index]),
-                    ),
+                    letter => value.push(unescaped(letter)),
                 },
                 _ if byte == quote => value.push(bytes.next()?),
                 _ => value.push(byte),
@@ -215,7 +219,12 @@ impl<'a> Statement<'a> {
         }
     }
 
-    /// The value of the literal that starts at `at`. A string keeps its escapes, as only digits are of interest.
+    #[inline]
+    fn unconverted(&self, text: &'a [u8]) -> ParameterValue<'a> {
+        if self.keeps_unicode || text.is_ascii() { ParameterValue::Text(text) } else { ParameterValue::Other }
+    }
+
+    /// The value of the literal that starts at `at`. A string is given only if its bytes are its text in UTF-8.
     #[inline]
     pub(crate) fn literal(&self, at: usize) -> ParameterValue<'a> {
         let text = self.text(at);
@@ -223,9 +232,15 @@ impl<'a> Statement<'a> {
             Some(Kind::Integer | Kind::Decimal) => ParameterValue::Decimal(text),
             Some(Kind::Placeholder) => {
                 let parameter = self.parameters.get(self.parameters_in(Span::one(at)).start);
-                parameter.map_or(ParameterValue::Other, Parameter::value)
+                match parameter.map_or(ParameterValue::Other, Parameter::value) {
+                    ParameterValue::Text(text) => self.unconverted(text),
+                    value => value,
+                }
             }
-            Some(Kind::String) => ParameterValue::Text(&text[1..text.len() - 1]),
+            Some(Kind::String) => match &text[1..text.len() - 1] {
+                inner if inner.iter().any(|&byte| byte == b'\\' || byte == text[0]) => ParameterValue::Other,
+                inner => self.unconverted(inner),
+            },
             Some(Kind::Float) => {
                 let number = str::from_utf8(text).ok().and_then(|text| text.parse().ok());
                 number.map_or(ParameterValue::Other, ParameterValue::Float)
@@ -240,4 +255,9 @@ impl<'a> Statement<'a> {
             _ => ParameterValue::Other,
         }
     }
+}
+
+/// The byte that an escape character and `letter` stand for.
+pub(super) fn unescaped(letter: u8) -> u8 {
+    b"0bnrtZ".iter().position(|&known| known == letter).map_or(letter, |index| b"\0\x08\n\r\t\x1A"[index])
 }

@@ -1,16 +1,83 @@
-//! A statement goes to every shard that can hold a row which meets its condition.
+//! A statement goes to every shard that can hold a row which meets its condition, under every algorithm.
 
 use std::collections::BTreeSet;
+use std::sync::{Arc, LazyLock};
 
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use rhumb_rules::ShardList;
+use rhumb_planner::Catalog;
+use rhumb_rules::{Key, Reads, ShardList, parse_day};
 
 use crate::{seeded, shop};
 
 /// The keys that are tried. Literals lie well within them.
-const KEYS: std::ops::RangeInclusive<i64> = -150..=150;
+const KEYS: std::ops::RangeInclusive<i32> = -150..=150;
+
+/// Each is tried with overrides, and the first also without.
+const RULES: &[(Domain, &str)] = &[
+    (Domain::Integer, ""),
+    (Domain::Integer, "shards = '100-102, 7'"),
+    (Domain::Integer, "algorithm = 'ranges'\nranges = { 3 = 'min--5, 125', 9 = '0-7', 1 = '8-121', 2 = '130-max' }"),
+    (Domain::Integer, "algorithm = 'ranges'\nranges = { 3 = '-9-0', 9 = '1-124', 1 = '126-140' }\ndefault = 4"),
+    (Domain::Integer, "algorithm = 'list'\nvalues = { 1 = [-7, 0, 130], 2 = [1, 121] }\ndefault = 4"),
+    (Domain::Integer, "algorithm = 'hash'"),
+    (Domain::Integer, "algorithm = 'mycat_mod'"),
+    (Domain::Integer, "algorithm = 'mycat_long'\nxor_halves = true"),
+    (Domain::Integer, "algorithm = 'mycat_jump'"),
+    (Domain::Text, "algorithm = 'hash'"),
+    (Domain::Text, "algorithm = 'list'\nvalues = { 1 = ['k500', 'K501'], 2 = ['k625'] }\ndefault = 4"),
+    (Domain::Text, "algorithm = 'mycat_string'"),
+    (Domain::Text, "algorithm = 'mycat_murmur'"),
+    (Domain::Date, "algorithm = 'date'\nstart = 2023-12-30\nevery = '2 days'\nearliest = 2023-12-25"),
+    (Domain::Date, "algorithm = 'date'\nstart = 2024-01-01\nevery = 'month'\ncycle = true\nshards = '5-11'"),
+    (Domain::Date, "algorithm = 'day_of_month'"),
+];
+
+static CATALOGS: LazyLock<Vec<(Domain, Arc<Catalog>)>> = LazyLock::new(|| {
+    let overridden = RULES.iter().map(|&(domain, rule)| {
+        let keys = [-3.0, 5.0, 128.0].map(|key| format!("'{}'", domain.spell(key)));
+        (domain, shop::catalog(domain.declared(), &format!("{rule}\noverrides.77 = [{}]", keys.join(", "))))
+    });
+    [(Domain::Integer, shop::catalog("bigint", ""))].into_iter().chain(overridden).collect()
+});
+
+/// A type of key. Each value stands for a number, and compares as that does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Domain {
+    Integer,
+    /// Under a collation that ignores case, accents and trailing spaces.
+    Text,
+    /// A half is noon.
+    Date,
+}
+
+impl Domain {
+    fn declared(self) -> &'static str {
+        ["bigint", "varchar(9)", "datetime"][self as usize]
+    }
+
+    fn spell(self, value: f64) -> String {
+        match self {
+            Self::Integer => value.to_string(),
+            Self::Text => format!("k{}", value + 500.0),
+            Self::Date => {
+                let day = Reads::Day.spell(Key::Number(parse_day(b"2024-01-01").unwrap() + value.floor() as i128));
+                day + if value.fract() == 0.0 { "" } else { " 12:00:00" }
+            }
+        }
+    }
+
+    /// The keys that rows may have, near one whole number.
+    fn stored(self, number: f64) -> Vec<(f64, String)> {
+        let plain = (number, self.spell(number));
+        match self {
+            Self::Integer => vec![plain],
+            Self::Text => vec![(number, plain.1.to_uppercase()), plain],
+            Self::Date => vec![plain, (number + 0.5, self.spell(number + 0.5))],
+        }
+    }
+}
 
 /// SQL's three truth values.
 type Truth = Option<bool>;
@@ -35,24 +102,33 @@ enum Condition {
     Both(&'static str, Box<Condition>, Box<Condition>),
 }
 
-fn literal() -> impl Strategy<Value = Literal> {
-    (prop_oneof![-12..12_i32, 120..136], 0..16).prop_map(|(number, form)| {
-        let exact = f64::from(number);
-        let (sql, value) = match form {
-            0 => ("NULL".into(), None),
-            1 => (format!("'{number}'"), Some(exact)),
-            2 => (format!("{number}.0"), Some(exact)),
-            3 => (format!("{number}e0"), Some(exact)),
-            4 => (format!("{:.1}", exact + 0.5), Some(exact + 0.5)),
-            5 => (format!("{number} + 1"), Some(exact + 1.0)),
-            6 => (format!("'{number}x'"), Some(exact)),
-            _ => (number.to_string(), Some(exact)),
+fn literal(domain: Domain) -> impl Strategy<Value = Literal> {
+    (prop_oneof![-12..12_i32, 120..136], 0..16).prop_map(move |(number, form)| {
+        let (exact, half) = (f64::from(number), f64::from(number) + 0.5);
+        let text = domain.spell(exact);
+        let (sql, value) = match (domain, form) {
+            (_, 0) => ("NULL".into(), None),
+            (Domain::Integer, 2) => (format!("{number}.0"), Some(exact)),
+            (Domain::Integer, 3) => (format!("{number}e0"), Some(exact)),
+            (Domain::Integer, 4) => (format!("{half:.1}"), Some(half)),
+            (Domain::Integer, 5) => (format!("{number} + 1"), Some(exact + 1.0)),
+            (Domain::Integer, 6) => (format!("'{number}x'"), Some(exact)),
+            (Domain::Integer, 7..) => (text, Some(exact)),
+            (Domain::Text, 1) => (format!("'{}'", text.replace('k', "ķ")), Some(exact)),
+            (Domain::Text, 2) => (format!("'\\{text}'"), Some(exact)),
+            (Domain::Text, 3..8) => (format!("'{}  '", text.to_uppercase()), Some(exact)),
+            (Domain::Date, 1) => (text.replace('-', ""), Some(exact)),
+            (Domain::Date, 2) => (format!("'{text} 00:00:00.000'"), Some(exact)),
+            (Domain::Date, 3) => (format!("'{text} 23:59:59.9999999'"), Some(exact + 1.0)),
+            (Domain::Date, 4..8) => (format!("'{}'", domain.spell(half)), Some(half)),
+            _ => (format!("'{text}'"), Some(exact)),
         };
         Literal { sql, value }
     })
 }
 
-fn condition() -> impl Strategy<Value = Condition> {
+fn condition(domain: Domain) -> impl Strategy<Value = Condition> {
+    let literal = || literal(domain);
     let comparison = || select(&["=", "=", "=", "<=>", "<>", "<", "<=", ">", ">="][..]);
     let leaf = prop_oneof![
         3 => (comparison(), literal()).prop_map(|(operator, literal)| Condition::Compare(operator, literal)),
@@ -97,8 +173,8 @@ fn or(left: Truth, right: Truth) -> Truth {
 
 impl Condition {
     /// For a row with this key, of which [`Condition::Other`] is `other`.
-    fn truth(&self, key: i64, other: Truth) -> Truth {
-        let value = Some(key as f64);
+    fn truth(&self, key: f64, other: Truth) -> Truth {
+        let value = Some(key);
         match self {
             Self::Compare(operator, literal) => compare(value, operator, literal.value),
             Self::Reversed(operator, literal) => compare(literal.value, operator, value),
@@ -163,8 +239,12 @@ const STATEMENTS: &[&str] = &[
     "UPDATE orders o SET amount = 0 WHERE #",
 ];
 
-fn shards_asked(sql: &str) -> BTreeSet<u32> {
-    let steps = shop::steps(sql.as_bytes(), shop::mysql()).unwrap_or_else(|error| panic!("{sql}: {error}"));
+fn shards_asked(catalog: &Arc<Catalog>, sql: &str) -> BTreeSet<u32> {
+    let lexed = shop::lex(sql.as_bytes(), shop::mysql()).unwrap();
+    let statement = lexed.statement(sql.as_bytes(), &[]);
+    let steps =
+        shop::plan_in(catalog, &statement, shop::mysql()).and_then(|plan| shop::steps_of(&plan, &statement, None));
+    let steps = steps.unwrap_or_else(|error| panic!("{sql}: {error}"));
     // A statement that can match no row may run anywhere.
     let lists = steps.iter().filter(|step| !["", "any"].contains(&step.shards.as_str()));
     lists.flat_map(|step| ShardList::parse(&step.shards, shop::SHARDS).unwrap().iter().collect::<Vec<_>>()).collect()
@@ -175,15 +255,19 @@ fn shard_of(key: i64) -> u32 {
 }
 
 proptest! {
-    #![proptest_config(seeded(1000))]
+    #![proptest_config(seeded(3000))]
 
     #[test]
-    fn no_shard_with_a_matching_row_is_left_out(statement in select(STATEMENTS), condition in condition()) {
-        let sql = statement.replace('#', &condition.sql(0));
-        let asked = shards_asked(&sql);
-        for key in KEYS {
-            let can_match = [Some(true), Some(false), None].iter().any(|&other| condition.truth(key, other) == Some(true));
-            prop_assert!(!can_match || asked.contains(&shard_of(key)), "{} misses key {}: {:?}", sql, key, asked);
+    fn no_shard_with_a_matching_row_is_left_out(
+        statement in select(STATEMENTS),
+        (rule, condition) in (0..CATALOGS.len()).prop_flat_map(|rule| (Just(rule), condition(CATALOGS[rule].0))),
+    ) {
+        let ((domain, catalog), sql) = (&CATALOGS[rule], statement.replace('#', &condition.sql(0)));
+        let (asked, sharding) = (shards_asked(catalog, &sql), catalog.rule("orders").unwrap().sharding().unwrap());
+        for (value, key) in KEYS.flat_map(|number| domain.stored(number.into())) {
+            let can_match = [Some(true), Some(false), None].iter().any(|&other| condition.truth(value, other) == Some(true));
+            let shard = sharding.shard(sharding.reads().key(&key).unwrap()).filter(|_| can_match);
+            prop_assert!(shard.is_none_or(|shard| asked.contains(&shard)), "{} misses {} under {}", sql, key, sharding);
         }
     }
 
@@ -191,6 +275,6 @@ proptest! {
     fn a_list_of_keys_asks_only_their_shards(statement in select(STATEMENTS), keys in vec(any::<i64>(), 1..6)) {
         let list: Vec<_> = keys.iter().map(i64::to_string).collect();
         let sql = statement.replace('#', &format!("o.status = 1 AND o.user_id IN ({})", list.join(", ")));
-        prop_assert_eq!(shards_asked(&sql), keys.into_iter().map(shard_of).collect::<BTreeSet<_>>(), "{}", sql);
+        prop_assert_eq!(shards_asked(&CATALOGS[0].1, &sql), keys.into_iter().map(shard_of).collect::<BTreeSet<_>>(), "{}", sql);
     }
 }

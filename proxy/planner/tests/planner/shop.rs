@@ -36,9 +36,15 @@ const TABLES: [(&str, &str); 5] = [
     ("settings", "name varchar(20)|value int"),
 ];
 
-static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
-    let rules = Rules::parse("rules.toml", RULES).unwrap().layout.databases["shop"].clone();
+static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| catalog("bigint", ""));
+
+/// The column `user_id` has this type, and the tables that it is the key of have these `options`.
+pub fn catalog(key_type: &str, options: &str) -> Arc<Catalog> {
+    let rules = RULES.replace("\"user_id\"", "'user_id', rule = 'by_user'")
+        + &format!("[databases.shop.rules.by_user]\n{options}");
+    let rules = Rules::parse("rules.toml", &rules).unwrap().layout.databases["shop"].clone();
     let table = |(name, columns): (&str, &str)| {
+        let columns = columns.replace("user_id bigint", &format!("user_id {key_type}"));
         (name.to_owned(), Table { columns: columns.split('|').enumerate().map(column).collect(), ..Table::default() })
     };
     let tables = TABLES.map(table).into();
@@ -51,7 +57,7 @@ static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
         functions: Default::default(),
         charset: "utf8mb4".into(),
     })
-});
+}
 
 fn column((position, declaration): (usize, &str)) -> Column {
     let (name, declared) = declaration.split_once(' ').unwrap();
@@ -84,7 +90,11 @@ pub fn lex(sql: &[u8], dialect: Dialect) -> Result<Lexed, SqlError> {
 }
 
 pub fn plan_of(statement: &Statement, dialect: Dialect) -> Result<Plan, SqlError> {
-    plan(statement, &Context { databases: std::slice::from_ref(&CATALOG), current: Some(&CATALOG), dialect })
+    plan_in(&CATALOG, statement, dialect)
+}
+
+pub fn plan_in(catalog: &Arc<Catalog>, statement: &Statement, dialect: Dialect) -> Result<Plan, SqlError> {
+    plan(statement, &Context { databases: std::slice::from_ref(catalog), current: Some(catalog), dialect })
 }
 
 pub fn steps_of(plan: &Plan, statement: &Statement, pin: Option<u32>) -> Result<Vec<Step>, SqlError> {

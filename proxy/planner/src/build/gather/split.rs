@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::aggregate::{Duty, Shipment};
 use super::{Gathering, SHARED_LOCK};
-use crate::analysis::{Block, ItemValue, NodeId, Query, Referent};
+use crate::analysis::{Block, ItemValue, NodeId, Query, Referent, share_one_shard};
 use crate::plan::{Input, Scatter, Union};
 use crate::text::{Edit, Piece, Span, Template};
 
@@ -17,7 +17,7 @@ impl Gathering<'_, '_, '_> {
             .filter(|source| source.is_read && source.table().is_some())
             .collect();
         let root = block.row_roots.first();
-        let is_local = root.is_some() || !tables.is_empty() && tables.iter().all(|table| table.key().is_none());
+        let is_local = root.is_some() || !tables.is_empty() && share_one_shard(tables);
         if !is_local
             || block.sources.is_empty()
             || block.rows_are_correlated

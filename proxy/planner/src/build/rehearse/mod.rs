@@ -66,7 +66,11 @@ impl<'b, 's, 'a> ReadBack<'b, 's, 'a> {
     /// `facts` are the expressions for a missing id, the old key and the new key. `rows` is all after FROM.
     fn finish(self, target: SourceId, facts: [&str; FACTS - 1], rows: &str, writing: Writing) -> WriteBack {
         let is_ambiguous = self.ambiguities.iter().fold("FALSE".to_owned(), |all, one| format!("{all} OR {one}"));
-        let facts: Vec<_> = [&*is_ambiguous].iter().chain(&facts).map(|fact| format!("CONCAT({fact})")).collect();
+        let is_text = self.builder.analysis.sources[target].key().is_some_and(|(rule, _)| rule.is_text());
+        // As bytes, a key is not converted to the client's character set.
+        let (before, after) = if is_text { ("CAST(CONVERT(", " USING utf8mb4) AS BINARY)") } else { ("CONCAT(", ")") };
+        let facts: Vec<_> =
+            [&*is_ambiguous].iter().chain(&facts).map(|fact| format!("{before}{fact}{after}")).collect();
         let mut query = Template::from(format!("SELECT {}", facts.join(", ")).as_str());
         query.append(&self.values).push(format!(" FROM {rows} LIMIT {}", u64::MAX).as_str());
         let Self { builder, instants, generated, has_float, .. } = self;
@@ -113,7 +117,8 @@ impl Builder<'_, '_> {
         match self.analysis.sources[target].table().map(|table| &table.placement) {
             Some(Placement::Sharded { rule, .. }) => Home::Keyed(rule.clone()),
             Some(Placement::Broadcast) => Home::Everywhere,
-            _ => Home::First,
+            Some(&Placement::Whole(shard)) => Home::Whole(shard),
+            None => Home::Whole(0),
         }
     }
 

@@ -3,7 +3,7 @@
 use miette::{Diagnostic, NarratableReportHandler};
 use rhumb_rules::{Rules, RulesError};
 
-const SHOP: &str = include_str!("shop.toml");
+use crate::SHOP;
 const PRIMARY_B: &str = "mysql://rhumb:hunter2@10.0.0.3:3306";
 
 fn error_of(text: &str) -> RulesError {
@@ -123,6 +123,89 @@ fn tables() {
         ("city", "Users", 22, "differ only in letter case"),
         ("city", "_rhumb_jobs", 22, "reserved"),
     ]);
+}
+
+#[test]
+fn names_of_shards_and_schemas() {
+    let named = |names: &str| format!("names = {names}\nplacement");
+    assert_faults(&[
+        ("{shard}", "{shard:3}", 17, "unknown placeholder. Write {shard}, {shard+1}"),
+        ("{shard}", "{shard%0}", 17, "unknown placeholder"),
+        ("{shard}", "{shard%32}", 17, "shards 0 and 32 are both the schema `shop_0` on group `a`"),
+        ("\"shop_{shard}\"", "['a', 'b']", 17, "2 names for 128 shards"),
+        ("placement", &named("'{shard+1}'"), 18, "could be taken for a number"),
+        ("placement", &named("'dn{shard%2}'"), 18, "shards 0 and 2 are both named `dn0`"),
+        ("placement = { a = \"0-63", &(named("'dn{shard+1}'") + " = { a = \"dn1-dm64"), 19, "Did you mean `dn64`?"),
+    ]);
+}
+
+#[test]
+fn algorithms_and_overrides() {
+    for (options, words) in [
+        ("algoritm = 'ranges', ranges.0 = '1'", "Did you mean `algorithm`?"),
+        ("ranges.0 = '1'", "no option of the algorithm modulo. Remove it, or write algorithm = \"ranges\""),
+        ("algorithm = 'ranges'", "has no `ranges`"),
+        ("algorithm = 'ranges', rangse.0 = '1'", "Did you mean `ranges`?"),
+        ("algorithm = 'ranges', ranges = {}", "lists nothing"),
+        ("algorithm = 'ranges', ranges = { 0 = '0-10', 1 = '10-max' }", "10-max on shard 1 overlaps 0-10 on shard 0"),
+        ("algorithm = 'ranges', ranges.0 = '9-1'", "runs backwards"),
+        ("algorithm = 'ranges', ranges.0 = '0-5M'", "`0-5M` is not a range"),
+        ("algorithm = 'ranges', ranges.128 = '1'", "the last is 127"),
+        (
+            "algorithm = 'list', values = { 0 = ['a'], 1 = ['A '] }",
+            "`a` is listed for shards 0 and 1. Keep one; letter case",
+        ),
+        ("algorithm = 'list', values.0 = []", "lists nothing"),
+        ("algorithm = 'date', start = 2024-01-15, every = 'month'", "Write 2024-01-01"),
+        ("algorithm = 'date', start = '01/02/2024', every = 'day'", "is not a date such as 2024-01-31"),
+        ("algorithm = 'date', start = 2024-01-01T08:00:00, every = 'day'", "is not a date"),
+        ("algorithm = 'date', start = 2024-01-01, every = '0 days'", "not a period"),
+        ("algorithm = 'mycat_long'", "has no `xor_halves`"),
+        ("algorithm = 'mycat_string', shards = '0-2'", "not shared out among the rule's 3 shards"),
+        ("algorithm = 'mycat_murmur', points = 1_000_000", "the ring has over"),
+        ("shards = ''", "lists nothing"),
+        ("overrides = { 1 = [7], 2 = [7] }", "`7` is listed for shards 1 and 2"),
+        ("overrides.1 = ['acme']", "`acme` is not an integer"),
+        ("overrides.1 = [1.5]", "cannot be a decimal number"),
+        ("overrides.1 = 7", "square brackets"),
+        ("overrides.dn1 = [7]", "`dn1` is not a shard"),
+        ("rule = 'big'", "unknown rule `big`"),
+        ("shard = 3", "both `key` and `shard`"),
+        ("sequence = 'ids'", "unknown sequence `IDS`"),
+    ] {
+        assert_faults(&[("\"user_id\"", &format!("'user_id', {options}"), 21, words)]);
+    }
+}
+
+#[test]
+fn named_rules_and_sequences() {
+    let before_tables = |line: &str| format!("{line}\n[databases.shop.tables]\nlogs = {{ key = 'k', rule = 'big' }}");
+    let tables = "[databases.shop.tables]";
+    assert_faults(&[
+        (tables, &before_tables("rules.big.algorithm = 'hsah'"), 20, "Did you mean `hash`?"),
+        (tables, &before_tables("rules.bgi = {}"), 22, "Did you mean `bgi`?"),
+        (
+            tables,
+            &before_tables("rules.big = {}").replace("rule =", "shards = '1', rule ="),
+            22,
+            "Move it into the rule `big`",
+        ),
+        (tables, &format!("sequences.A = {{ mycat = 'dn1' }}\n{tables}"), 20, "`dn1` is not a shard"),
+        (tables, &format!("sequences.A = {{ mycat = 0, start = 1 }}\n{tables}"), 20, "has a `start`"),
+        (tables, &format!("sequences = {{ A = {{}}, a = {{}} }}\n{tables}"), 20, "another letter case"),
+    ]);
+}
+
+#[test]
+fn each_faulty_range_and_override_has_its_own_line() {
+    let rule = "[databases.shop.rules.r]\nalgorithm = 'ranges'\nranges.0 = '0-99'\nranges.1 = '5-9'\nranges.2 = '99-120'\n\
+                overrides.3 = [\n1,\n'x',\n]\noverrides.200 = [2]";
+    let error = error_of(&format!("{SHOP}{rule}"));
+    assert_eq!(
+        error.faults().iter().filter_map(|fault| fault.line).collect::<Vec<_>>(),
+        [26, 27, 30, 32],
+        "{error:#?}"
+    );
 }
 
 #[test]

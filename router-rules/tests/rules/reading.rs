@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use rhumb_rules::{Algorithm, Layout, Proxy, Rules, ServerUrl, TableRule};
+use rhumb_rules::{Layout, Proxy, Rules, ServerUrl, TableRule};
 
-const SHOP: &str = include_str!("shop.toml");
+use crate::SHOP;
 
 /// A layout as release 0.1 stores it. Every later release must still read this text.
 const STORED_SHOP: &str = concat!(
@@ -37,7 +37,7 @@ fn reads_every_section() {
     let shop = &rules.layout.databases["shop"];
     assert_eq!((shop.shards(), shop.schema(127), shop.group(63), shop.group(64)), (128, "shop_127", "a", "b"));
     assert_eq!((shop.schema(128), shop.group(128)), ("", ""));
-    assert_eq!(shop.table("USERS"), Some(&TableRule::Sharded { key: "user_id".into(), algorithm: Algorithm::Modulo }));
+    assert_eq!(shop.table("USERS").unwrap().to_string(), "sharded by user_id (modulo)");
     assert_eq!(shop.table("city"), Some(&TableRule::Broadcast));
     assert_eq!(shop.table("settings"), None);
     assert!(!format!("{rules:?}").contains("hunter2"));
@@ -112,5 +112,60 @@ fn a_stored_layout_that_is_newer_or_damaged_is_refused() {
         ("shop_{shard}", "a`{shard}"),
     ] {
         assert!(serde_json::from_str::<Layout>(&STORED_SHOP.replace(from, to)).is_err(), "{to}");
+    }
+}
+
+/// All that release 0.1 accepts of a stored database.
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FirstRelease {
+    shards: u32,
+    schema: String,
+    #[serde(rename = "placement")]
+    _placement: serde_json::Value,
+    tables: std::collections::BTreeMap<String, serde_json::Value>,
+}
+
+#[test]
+fn only_a_layout_that_uses_nothing_new_is_stored_as_the_first_release_reads_it() {
+    let opens = |rules: Rules| {
+        let plain = serde_json::json!({ "sharded": { "key": "user_id", "algorithm": "modulo" } });
+        serde_json::from_value::<FirstRelease>(serde_json::to_value(&rules.layout.databases["shop"]).unwrap())
+            .is_ok_and(|old| {
+                old.shards == 128
+                    && !old.schema.replace("{shard}", "").contains('{')
+                    && old.tables.values().all(|rule| *rule == plain || rule == "broadcast")
+            })
+    };
+    assert!(opens(edited("\"user_id\"", "'user_id', shards = '0-127', overrides = {}, unique_per_shard = ['k']")));
+    for (from, to) in [
+        ("\"user_id\"", "'user_id', overrides.1 = [2]"),
+        ("\"user_id\"", "'user_id', shards = '0-63'"),
+        ("\"user_id\"", "'user_id', algorithm = 'hash'"),
+        ("broadcast = true", "shard = 0"),
+        ("{shard}", "{shard+1}"),
+        ("placement", "names = 'dn{shard}'\nplacement"),
+    ] {
+        assert!(!opens(edited(from, to)), "{to}");
+    }
+}
+
+#[test]
+fn a_stored_rule_keeps_its_format_and_refuses_what_it_does_not_know() {
+    const STORED: &str = concat!(
+        r#"{"databases":{"shop":{"shards":2,"schema":"s{shard}","names":["x","y"],"placement":{"a":"0-1"},"#,
+        r#""rules":{"r":{"algorithm":"date","every":"day","overrides":{"y":["2020-01-01"]},"start":"2024-01-01"}},"#,
+        r#""tables":{"t":{"ruled":{"key":"k","rule":"r"}},"u":{"shard":1}}}}}"#
+    );
+    let text = "names = ['x', 'y']\ntables = { t = { key = 'k', rule = 'r' }, u.shard = 'y' }
+        rules.r = { algorithm = 'date', start = 2024-01-01, every = 'day', overrides.y = [2020-01-01] }";
+    assert_eq!(serde_json::from_str::<Layout>(STORED).unwrap(), crate::shop(2, text).layout);
+    for (from, to) in [
+        (r#""every""#, r#""zone":1,"every""#),
+        ("date", "week"),
+        (r#""rule":"r""#, r#""rule":"q""#),
+        (r#""shard":1"#, r#""shard":2"#),
+    ] {
+        assert!(serde_json::from_str::<Layout>(&STORED.replace(from, to)).is_err(), "{to}");
     }
 }

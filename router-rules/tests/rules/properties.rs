@@ -2,9 +2,9 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rhumb_rules::{Algorithm, Layout, MAX_SHARDS, Rules, ShardList};
+use rhumb_rules::{Key, Layout, MAX_SHARDS, Rules, ShardList};
 
-const SHOP: &str = include_str!("shop.toml");
+use crate::SHOP;
 
 fn key() -> impl Strategy<Value = i128> {
     let edges = vec![0, -1, i64::MIN.into(), u64::MAX.into(), i128::from(u64::MAX) + 1, i128::MIN, i128::MAX];
@@ -16,7 +16,11 @@ proptest! {
 
     #[test]
     fn modulo_is_the_size_of_the_remainder(key in key(), shards in 1..=MAX_SHARDS) {
-        prop_assert_eq!(i128::from(Algorithm::Modulo.shard(key, shards)), (key % i128::from(shards)).abs());
+        let text = SHOP.replace("= 128", &format!("= {shards}"));
+        let text = text.replace(r#"a = "0-63", b = "64-127""#, &format!(r#"a = "0-{}""#, shards - 1));
+        let layout = Rules::parse("rules.toml", &text)?.layout;
+        let sharding = layout.databases["shop"].table("users").unwrap().sharding().unwrap();
+        prop_assert_eq!(sharding.shard(Key::Number(key)).map(i128::from), Some((key % i128::from(shards)).abs()));
     }
 
     #[test]

@@ -1,0 +1,154 @@
+//! Edits whose safety depends on the rows that are stored.
+
+use futures_util::future::join_all;
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, Value};
+use rhumb_planner::quote_name;
+use rhumb_rules::{Database, Key, Reads, ShardList, Sharding};
+
+use super::connect::is_true;
+use super::primaries::{Primaries, Primary};
+use super::{ControlError, Finding, SCRATCH_SCHEMA};
+
+/// How many keys one query names.
+const BATCH: usize = 1000;
+
+/// A table whose rows must be looked at before its new rule is allowed.
+pub struct Doubt<'a> {
+    /// Such as `shop.users`.
+    pub label: String,
+    pub database: &'a Database,
+    pub table: &'a str,
+    pub kind: DoubtKind<'a>,
+}
+
+pub enum DoubtKind<'a> {
+    /// It is adopted, and these shards, which its rule does not use, must have none of its rows.
+    Unused(ShardList),
+    /// Some keys may change shards.
+    Respread { key: &'a str, from: &'a Sharding, to: &'a Sharding },
+}
+
+/// The rows that an edit would leave where Rhumb does not look for them.
+#[derive(Default)]
+struct Stranded {
+    rows: u64,
+    /// One of them, in words.
+    example: String,
+}
+
+pub async fn refusals(doubts: &[Doubt<'_>], primaries: &mut Primaries) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for doubt in doubts {
+        let each = primaries
+            .0
+            .iter_mut()
+            .map(async |primary| doubt.judge(primary).await.unwrap_or_else(|error| Some(primary.failure(error))));
+        let mut found: Vec<_> = join_all(each).await.into_iter().flatten().collect();
+        found.dedup();
+        findings.extend(found);
+    }
+    findings
+}
+
+impl Doubt<'_> {
+    async fn judge(&self, Primary { group, conn, .. }: &mut Primary) -> Result<Option<Finding>, ControlError> {
+        let (label, is_here) = (&self.label, |shard: &u32| self.database.group(*shard) == group);
+        let (key, from, to) = match self.kind {
+            DoubtKind::Respread { key, from, to } => (key, from, to),
+            DoubtKind::Unused(ref shards) => {
+                let mut filled = ShardList::default();
+                for shard in shards.iter().filter(is_here) {
+                    if is_true(conn, &format!("SELECT 1 FROM {} LIMIT 1", self.on(shard))).await? {
+                        filled.insert(shard);
+                    }
+                }
+                return Ok((!filled.is_empty()).then(|| {
+                    Finding::new(
+                        format!("{label} has rows on {}, which its rule does not use", filled.in_words()),
+                        "Correct the rule. If those rows are stale, delete them.",
+                    )
+                }));
+            }
+        };
+        let (was_served, mut stranded) = (is_served(conn).await?, Stranded::default());
+        let moved = to.keys_moved_from(from);
+        for shard in from.homes().iter().copied().filter(is_here) {
+            let leaving = moved.as_ref().map(|keys| keys.iter().filter(|&&key| from.shard(key) == Some(shard)));
+            for filter in filters(&quote_name(key), from.reads(), leaving.map(|keys| keys.copied().collect())) {
+                // A locking read waits for the prepared transactions that a stopped proxy has left.
+                let lock = if was_served { "" } else { "LOCK IN SHARE MODE" };
+                let sql = format!("SELECT {} FROM {} WHERE {filter} {lock}", quote_name(key), self.on(shard));
+                stranded.count(conn, &sql, shard, from, to).await?;
+            }
+        }
+        Ok(if stranded.rows > 0 {
+            Some(Finding::new(
+                format!(
+                    "the edit would strand {} of the rows of {label} on group {group}: {}",
+                    stranded.rows, stranded.example
+                ),
+                "Keep those keys where they are: apply does not move rows.",
+            ))
+        } else if was_served || is_served(conn).await? {
+            Some(Finding::new(
+                format!("keys of {label} would change shards, and a running proxy may store such a key at any moment"),
+                "Stop the proxies, apply, and start them again.",
+            ))
+        } else {
+            None
+        })
+    }
+
+    fn on(&self, shard: u32) -> String {
+        format!("`{}`.{}", self.database.schema(shard), quote_name(self.table))
+    }
+}
+
+/// Conditions that between them find all rows with one of `keys`, or all rows if the keys are not known.
+fn filters(column: &str, reads: Reads, keys: Option<Vec<Key>>) -> Vec<String> {
+    match keys {
+        Some(keys) if keys.is_empty() || reads == Reads::Number => {
+            let list = |keys: &[Key]| keys.iter().map(|&key| reads.spell(key)).collect::<Vec<_>>().join(",");
+            keys.chunks(BATCH).map(|keys| format!("{column} IN ({})", list(keys))).collect()
+        }
+        _ => vec!["TRUE".to_owned()],
+    }
+}
+
+/// Every proxy keeps a connection to every primary, to recover transactions.
+async fn is_served(conn: &mut Conn) -> Result<bool, ControlError> {
+    is_true(conn, &format!("SELECT COUNT(*) FROM information_schema.processlist WHERE db = '{SCRATCH_SCHEMA}'")).await
+}
+
+impl Stranded {
+    /// `sql` gives the keys of rows on `shard`. One that is misplaced already is not this edit's fault.
+    async fn count(
+        &mut self,
+        conn: &mut Conn,
+        sql: &str,
+        shard: u32,
+        from: &Sharding,
+        to: &Sharding,
+    ) -> Result<(), ControlError> {
+        let mut result = conn.query_iter(sql).await?;
+        let is_number = result.columns_ref().first().is_some_and(|column| column.column_type().is_numeric_type());
+        while let Some(row) = result.next().await? {
+            let Some(Value::Bytes(bytes)) = row.as_ref(0) else { continue };
+            let text = String::from_utf8_lossy(bytes);
+            let shard_under = |sharding: &Sharding| {
+                let reads = if is_number && sharding.reads().is_text() { Reads::Number } else { sharding.reads() };
+                sharding.shard(reads.key(&text)?)
+            };
+            let after = shard_under(to);
+            if after != Some(shard) && shard_under(from) == Some(shard) {
+                self.rows += 1;
+                if self.example.is_empty() {
+                    let place = after.map_or("no shard".to_owned(), |after| format!("shard {after}"));
+                    self.example = format!("key {text} is on shard {shard}, and would belong on {place}");
+                }
+            }
+        }
+        Ok(())
+    }
+}

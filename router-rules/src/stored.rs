@@ -1,0 +1,117 @@
+//! A database as the servers store it.
+//!
+//! A later release may add optional fields, which it leaves out while they are unused, and enum variants. Every type
+//! here refuses what it does not know, so an older program never routes by half of a layout.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::fault::{Problem, quoted};
+use crate::layout::{Placement, Tables, schema_names};
+use crate::{Database, MAX_SHARDS, Naming, Sharding, Shards, TableRule, names, read};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct StoredDatabase {
+    shards: u32,
+    schema: Naming,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    names: Option<Naming>,
+    placement: BTreeMap<String, String>,
+    /// As the rules file has them, and read by the same code.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    rules: BTreeMap<String, serde_json::Value>,
+    tables: BTreeMap<String, StoredTable>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum StoredTable {
+    Sharded { key: String, algorithm: Plain },
+    Ruled { key: String, rule: String },
+    Broadcast,
+    Shard(u32),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Plain {
+    Modulo,
+}
+
+impl From<TableRule> for StoredTable {
+    fn from(rule: TableRule) -> Self {
+        match rule {
+            TableRule::Sharded { key, sharding } => match sharding.source() {
+                Some(source) => Self::Ruled { key, rule: source.name.clone() },
+                None => Self::Sharded { key, algorithm: Plain::Modulo },
+            },
+            TableRule::Broadcast => Self::Broadcast,
+            TableRule::Whole(shard) => Self::Shard(shard),
+        }
+    }
+}
+
+impl From<Database> for StoredDatabase {
+    fn from(database: Database) -> Self {
+        let mut rules = BTreeMap::new();
+        for source in database.tables().filter_map(|(_, rule)| rule.sharding()?.source()) {
+            rules.entry(source.name.clone()).or_insert_with(|| source.rule.clone());
+        }
+        Self {
+            shards: database.shards(),
+            schema: database.schema_naming().clone(),
+            names: database.shard_naming().cloned(),
+            placement: database.placement().iter().map(|(&group, list)| (group.to_owned(), list.to_string())).collect(),
+            rules,
+            tables: database.tables().map(|(name, rule)| (name.to_owned(), rule.clone().into())).collect(),
+        }
+    }
+}
+
+impl StoredDatabase {
+    fn validated(self) -> Result<Database, Problem> {
+        let shards =
+            self.names.as_ref().map_or(Ok(Shards::unnamed(self.shards)), |names| Shards::named(self.shards, names))?;
+        let mut placement = Placement::new(&shards);
+        for (group, list) in &self.placement {
+            names::check_group(group)?;
+            placement.place(group, list)?;
+        }
+        let groups = placement.finish()?;
+        let read = |(name, rule)| Ok((name, read::stored_rule(name, rule, &shards)?));
+        let rules = self
+            .rules
+            .iter()
+            .map(|(name, rule)| (name.as_str(), rule))
+            .map(read)
+            .collect::<Result<BTreeMap<_, _>, _>>()?;
+        let (plain, mut tables) = (Sharding::plain(self.shards), Tables::default());
+        for (name, table) in self.tables {
+            let rule = match table {
+                StoredTable::Sharded { key, .. } => TableRule::Sharded { key, sharding: plain.clone() },
+                StoredTable::Ruled { key, rule } => {
+                    let missing = || Problem::new(format!("there is no rule {}", quoted(&rule)), "");
+                    TableRule::Sharded { key, sharding: rules.get(rule.as_str()).ok_or_else(missing)?.clone() }
+                }
+                StoredTable::Broadcast => TableRule::Broadcast,
+                StoredTable::Shard(shard) => TableRule::Whole(shards.find(&shard.to_string())?),
+            };
+            tables.add(&name, rule)?;
+        }
+        let schemas = schema_names(&self.schema, self.shards)?;
+        Database::new((self.schema, schemas), (self.names, shards), groups, tables)
+    }
+}
+
+impl TryFrom<StoredDatabase> for Database {
+    type Error = String;
+
+    fn try_from(stored: StoredDatabase) -> Result<Self, String> {
+        if !(1..=MAX_SHARDS).contains(&stored.shards) {
+            return Err(format!("{} shards are not from 1 to {MAX_SHARDS}", stored.shards));
+        }
+        stored.validated().map_err(|problem| problem.fault)
+    }
+}
