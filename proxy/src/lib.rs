@@ -1,6 +1,6 @@
 //! A sharding proxy for MySQL.
 //!
-//! Imports go one way: `cli`, `server`, `session`, `exec`, `transaction`, `cluster`, `backend`. `control` changes and
+//! Imports go one way: `cli`, `server`, `session`, `exec`, `ids`, `transaction`, `cluster`, `backend`. `control` changes and
 //! audits the servers, apart from the data path.
 
 mod admin;
@@ -11,6 +11,7 @@ pub mod control;
 mod demo;
 mod exec;
 mod failure;
+mod ids;
 mod metrics;
 pub mod server;
 mod session;

@@ -11,6 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
 use crate::cluster::Cluster;
+use crate::ids::Sequences;
 use crate::metrics::Metrics;
 use crate::session::{self, Shared};
 use crate::transaction::deadlock;
@@ -29,8 +30,13 @@ impl Server {
         let cluster = Arc::new(Cluster::open(rules).await?);
         let proxy = cluster.snapshot().rules.proxy.clone();
         let (admin, clients) = (listen(proxy.admin, "admin")?, listen(proxy.listen, "listen")?);
-        let shared =
-            Arc::new(Shared { cluster: cluster.clone(), metrics: Metrics::default(), watchlist: Arc::default() });
+        let sequences = Arc::new(Sequences::new().into_diagnostic()?);
+        let shared = Arc::new(Shared {
+            cluster: cluster.clone(),
+            metrics: Metrics::default(),
+            sequences,
+            watchlist: Arc::default(),
+        });
         let mut tasks = JoinSet::new();
         tasks.spawn(Recovery::start(cluster.clone()).await.run());
         tasks.spawn(deadlock::watch(cluster.clone(), shared.watchlist.clone()));

@@ -3,9 +3,6 @@
 -- A row whose shard is not known
 INSERT INTO users (name) VALUES ({'x'}) !! no value for the key users.user_id ;; REPLACE INTO users SET name = 'x' !! no value for the key ;; INSERT INTO users () VALUES () !! key
 
--- Ids that each shard would generate by itself
-CREATE TABLE scratch (id INT AUTO_INCREMENT PRIMARY KEY, user_id INT) ;; INSERT INTO scratch (user_id) VALUES (7) !! cannot generate ;; INSERT INTO scratch VALUES ({1}, 7), ({NULL}, 70) !! cannot generate ;; INSERT INTO scratch VALUES ({0}, 7) !! cannot generate ;; INSERT INTO scratch VALUES ({5}, 7) ;; SELECT * FROM scratch WHERE user_id = 7
-
 -- Moving a key
 INSERT INTO users (user_id) VALUES (7) ON DUPLICATE KEY UPDATE user_id = {1000} !! another shard
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rhumb_rules::{Database, Reads, TableRule};
+use rhumb_rules::{Database, DatabaseOptions, Reads, TableRule};
 
 /// As far as routing and merging need to tell types apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -153,6 +153,7 @@ impl Table {
 pub struct Catalog {
     pub name: String,
     pub rules: Database,
+    pub options: DatabaseOptions,
     /// By name, in lower case if `folds_case`.
     pub tables: BTreeMap<String, Table>,
     /// Tables without a rule that also exist beyond shard 0, named like `tables`.

@@ -26,11 +26,25 @@ pub fn explain(
 ) -> Result<Vec<Step>, SqlError> {
     Ok(match action {
         Action::ExplainRoute(action) => explain(action, statement, session, pin)?,
+        Action::Draw(_) => vec![generating()],
+        Action::Data(plan)
+            if plan.numbering.as_ref().is_some_and(|numbering| numbering.given(statement, false).missing > 0) =>
+        {
+            // Where the id is the key, the way is known only once there is one.
+            let steps = explain_data(plan, statement, session, pin)?
+                .into_iter()
+                .filter(|_| plan.route(statement, pin) != Ok(Route::Rehearsed));
+            [generating()].into_iter().chain(steps).collect()
+        }
         Action::Data(plan) => explain_data(plan, statement, session, pin)?,
         Action::Define(definition) => vec![step("define", "primary", &definition.split(statement, session))],
         Action::Maintain(plan) => vec![step("maintain", "primary", &plan.split(statement, session, pin)?)],
         _ => vec![Step { name: "session", shards: String::new(), runs_on: "proxy", sql: String::new() }],
     })
+}
+
+fn generating() -> Step {
+    step("generate ids", "proxy", &[])
 }
 
 fn explain_data(

@@ -20,6 +20,7 @@ use crate::failure::Failure;
 
 const IDLE_TIME: Duration = Duration::from_secs(300);
 const RESOLVING_PATIENCE: Duration = Duration::from_millis(100);
+const SEQUENCE_CONNECTIONS: u32 = 4;
 const SCRATCH_CONNECTIONS: u32 = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,6 +34,8 @@ pub enum Purpose {
     Rehearsal,
     /// A session holds it for as long as it holds a named lock, and runs its other statements meanwhile.
     NamedLocks,
+    /// Blocks of ids, which are taken outside any transaction.
+    Sequences,
 }
 
 /// bb8 hands out slots, and the lessee dials when its slot is empty: bb8's own connect errors never reach a caller.
@@ -59,9 +62,9 @@ pub struct Backend {
     pub convoys: Convoys,
     endpoint: Arc<Endpoint>,
     /// Without found-rows, with it, and for each other purpose.
-    pools: [Pool<Slots>; 5],
+    pools: [Pool<Slots>; 6],
     /// By purpose. bb8 lets a newcomer overtake those who wait; a semaphore does not.
-    turns: [Arc<Semaphore>; 4],
+    turns: [Arc<Semaphore>; 5],
     spanning_turns: Arc<Semaphore>,
     uses: AtomicU64,
     size: u32,
@@ -77,8 +80,9 @@ impl Backend {
         Self {
             convoys: Convoys::default(),
             endpoint: Arc::new(Endpoint::new(url, group.to_owned())),
-            pools: [size, size, SCRATCH_CONNECTIONS, size, size].map(pool),
-            turns: [size, SCRATCH_CONNECTIONS, size, size].map(|size| Arc::new(Semaphore::new(size as usize))),
+            pools: [size, size, SCRATCH_CONNECTIONS, size, size, SEQUENCE_CONNECTIONS].map(pool),
+            turns: [size, SCRATCH_CONNECTIONS, size, size, SEQUENCE_CONNECTIONS]
+                .map(|size| Arc::new(Semaphore::new(size as usize))),
             spanning_turns: Arc::new(Semaphore::new((size - size / 4) as usize)),
             uses: AtomicU64::default(),
             size,
@@ -101,6 +105,7 @@ impl Backend {
             Purpose::Scratch => (&self.pools[2], &self.turns[1]),
             Purpose::Rehearsal => (&self.pools[3], &self.turns[2]),
             Purpose::NamedLocks => (&self.pools[4], &self.turns[3]),
+            Purpose::Sequences => (&self.pools[5], &self.turns[4]),
         };
         let turn = match turns.clone().try_acquire_owned() {
             Ok(turn) => turn,

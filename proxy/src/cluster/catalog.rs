@@ -28,6 +28,7 @@ pub async fn read(
         tables: Default::default(),
         strays: BTreeSet::new(),
         folds_case,
+        options: Default::default(),
         functions: BTreeSet::new(),
         charset: String::new(),
     };

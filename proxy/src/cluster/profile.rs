@@ -12,6 +12,8 @@ use crate::backend::Identity;
 use crate::control::record::Heading;
 use crate::control::select;
 
+type Facts = (String, String, usize, u8, String, usize, u16, u16);
+
 #[derive(Debug)]
 pub struct Profile {
     pub identity: Identity,
@@ -20,6 +22,8 @@ pub struct Profile {
     pub sql_mode: String,
     pub isolation: String,
     pub most_warnings: usize,
+    /// `auto_increment_increment` and `auto_increment_offset`.
+    pub id_spacing: [u16; 2],
     pub largest_packet: usize,
     pub folds_case: bool,
     /// By number: the character set and the collation.
@@ -38,9 +42,10 @@ impl Profile {
             .await
             .map_err(|failure| miette!("{}", failure.error().map(ToString::to_string).unwrap_or_default()))?;
         let sql = "SELECT VERSION(), @@global.sql_mode, @@global.max_allowed_packet, @@lower_case_table_names,
-            /*M! @@global.tx_isolation */ /*!80000 @@global.transaction_isolation */, @@global.max_error_count";
-        let facts: Vec<(String, String, usize, u8, String, usize)> = select(conn, sql).await.into_diagnostic()?;
-        let (version, sql_mode, largest_packet, case, isolation, most_warnings) =
+            /*M! @@global.tx_isolation */ /*!80000 @@global.transaction_isolation */, @@global.max_error_count,
+            @@global.auto_increment_increment, @@global.auto_increment_offset";
+        let facts: Vec<Facts> = select(conn, sql).await.into_diagnostic()?;
+        let (version, sql_mode, largest_packet, case, isolation, most_warnings, step, offset) =
             facts.into_iter().next().ok_or_else(|| miette!("the server gives no version"))?;
         let sql =
             "SELECT id, character_set_name, collation_name FROM information_schema.collations WHERE id IS NOT NULL";
@@ -56,6 +61,7 @@ impl Profile {
             sql_mode,
             isolation,
             most_warnings,
+            id_spacing: [step, offset],
             largest_packet,
             folds_case: case != 0,
             collations,

@@ -129,7 +129,8 @@ impl Snapshot {
             let catalog = tokio::time::timeout(DEADLINE, reading)
                 .await
                 .map_err(|_| miette!("reading the tables of {name} timed out"))??;
-            databases.push((Arc::new(catalog), placement));
+            let options = rules.options.get(name).cloned().unwrap_or_default();
+            databases.push((Arc::new(Catalog { options, ..catalog }), placement));
         }
         join_all(conns.into_iter().flatten().map(Conn::disconnect)).await;
         let account = |(number, (name, user)): (u32, (&String, &User))| {

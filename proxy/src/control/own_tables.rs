@@ -31,6 +31,15 @@ const TABLES: &[(&str, &str)] = &[
         definition_after CHAR(32) COMMENT 'NULL until the statement is seen to succeed',
         PRIMARY KEY (statement, shard)",
     ),
+    (
+        "sequences",
+        "database_name VARBINARY(256) NOT NULL,
+        name VARBINARY(264) NOT NULL COMMENT 'A named sequence, or table: and the name of a table',
+        next_value DECIMAL(22, 0) NOT NULL,
+        has_started BOOLEAN NOT NULL COMMENT 'Whether next_value is known to be above the rows that exist',
+        holders MEDIUMTEXT NOT NULL COMMENT 'The blocks of the proxies, as JSON',
+        PRIMARY KEY (database_name, name)",
+    ),
 ];
 
 pub(super) async fn missing(conn: &mut Conn) -> Result<Vec<&'static str>, ControlError> {

@@ -2,6 +2,7 @@
 
 mod client;
 mod define;
+mod ids;
 mod leases;
 mod lookup;
 mod maintain;
@@ -25,6 +26,7 @@ use tokio::time::Instant;
 use crate::backend::{Connection, Settings};
 use crate::cluster::{Snapshot, View};
 use crate::failure::Failure;
+use crate::ids::Sequences;
 use crate::transaction::{Characteristics, Transaction};
 
 const RESTING_KEYS: usize = 16;
@@ -42,7 +44,9 @@ pub struct Executor {
     pub max_shards: Option<u32>,
     pub statement_timeout: Option<Duration>,
     pub named_locks: Option<Box<named_locks::NamedLocks>>,
+    pub sequences: Arc<Sequences>,
     /// The rest belongs to the statement at hand.
+    pub ids: ids::StatementIds,
     deadline: Option<Instant>,
     view: View,
     /// The hot path's buffer.
@@ -85,9 +89,10 @@ impl Executor {
         settings: Arc<Settings>,
         values: SessionValues,
         transaction: Transaction,
+        sequences: Arc<Sequences>,
         found_rows: bool,
     ) -> Self {
-        let (warnings, max_shards, statement_timeout, named_locks, deadline, view, outgoing) = Default::default();
+        let (warnings, max_shards, statement_timeout, named_locks, ids, deadline, view, outgoing) = Default::default();
         Self {
             client,
             snapshot,
@@ -99,6 +104,8 @@ impl Executor {
             max_shards,
             statement_timeout,
             named_locks,
+            sequences,
+            ids,
             deadline,
             view,
             outgoing,
@@ -108,7 +115,13 @@ impl Executor {
     #[inline]
     pub async fn run(&mut self, plan: &DataPlan, request: &Request<'_>) -> Result<(), Failure> {
         self.transaction.check_alive()?;
-        let route = plan.route(&request.statement, request.shard)?;
+        let route = match plan.route(&request.statement, request.shard)? {
+            // Which of its rows were inserted has to be looked up, within its transaction.
+            Route::Shard(_) if self.ids.generated.is_some() && plan.has_summary && plan.may_skip_rows() => {
+                if matches!(plan.spread, Spread::Rows) { Route::Spread } else { Route::Rehearsed }
+            }
+            route => route,
+        };
         if !self.transaction.is_open() && plan.catalog.is_some() {
             if !self.values.autocommit {
                 self.transaction.begin(Characteristics::default());

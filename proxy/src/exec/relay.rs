@@ -108,7 +108,8 @@ impl Executor {
             *rows = Box::pin(found_rows(connection)).await?;
         }
         match ending {
-            Ending::Ok(done) => {
+            Ending::Ok(mut done) => {
+                self.report_ids(plan, &mut done);
                 // An upsert that changed its one row reports that row's id, and has generated none.
                 let has_only_updated = plan.effects.is_upsert && done.affected_rows == 2 && done.info.is_empty();
                 if done.last_insert_id != 0 && !has_only_updated && plan.generates_id(&request.statement) {

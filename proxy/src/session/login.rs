@@ -77,7 +77,8 @@ pub(super) async fn admit(
     let (client, found_rows) =
         (Client::new(socket, capabilities), capabilities.contains(Capabilities::CLIENT_FOUND_ROWS));
     let transaction = Transaction::new(shared.watchlist.clone());
-    let executor = Executor::new(client, snapshot, initial.0.clone(), values, transaction, found_rows);
+    let executor =
+        Executor::new(client, snapshot, initial.0.clone(), values, transaction, shared.sequences.clone(), found_rows);
     let multi_statements = capabilities.contains(Capabilities::CLIENT_MULTI_STATEMENTS);
     let mut session = Session {
         shared,

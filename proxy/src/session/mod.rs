@@ -1,5 +1,6 @@
 //! One client, from its login to its last command.
 
+mod ids;
 mod login;
 mod pin;
 mod prepared;
@@ -24,6 +25,7 @@ use crate::backend::Settings;
 use crate::cluster::{Account, Cluster};
 use crate::exec::Executor;
 use crate::failure::Failure;
+use crate::ids::Sequences;
 use crate::metrics::Metrics;
 use crate::transaction::deadlock::Watchlist;
 
@@ -34,6 +36,7 @@ const RESTING_INBOX: usize = 4 << 10;
 pub struct Shared {
     pub cluster: Arc<Cluster>,
     pub metrics: Metrics,
+    pub sequences: Arc<Sequences>,
     pub watchlist: Arc<Watchlist>,
 }
 

@@ -43,6 +43,13 @@ impl Selection {
         Ok(selection)
     }
 
+    /// Without a pin.
+    pub fn of(catalog: Option<Arc<Catalog>>, account: &Account) -> Self {
+        let mut selection = Self { catalog, ..Self::default() };
+        selection.follow(account);
+        selection
+    }
+
     /// Finds the same database in a new snapshot's account.
     pub fn follow(&mut self, account: &Account) {
         let position =

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use rhumb_planner::{Action, Catalog, DataPlan, Dialect, Hints, Lexed, Outgoing, Plan, Target};
+use rhumb_planner::{Action, Catalog, DataPlan, Dialect, Draws, Hints, Lexed, Outgoing, Plan, Target};
 use rhumb_wire::{Bindings, PrepareOk, Protocol, SqlError};
 
 use super::statement::syntax_error;
@@ -91,6 +91,7 @@ impl Session {
         let plan = self.find_plan(&lexed, sql).await?;
         let mut description = match &plan.action {
             Action::Data(data) => self.describe_data(data, &lexed, sql).await?,
+            Action::Draw(draws) => self.describe_draws(draws, &lexed, sql).await?,
             Action::Set(_) | Action::ExplainRoute(_) | Action::Show(_) => {
                 Description { columns: show::columns(&plan.action), ..Description::default() }
             }
@@ -184,19 +185,43 @@ impl Session {
 
     async fn plan_again(&mut self, prepared: &mut Prepared) -> Result<(), Failure> {
         prepared.generation = u64::MAX;
-        let mut own = Selection { catalog: prepared.database.clone(), ..Selection::default() };
-        own.follow(&self.account);
-        let mut lexed = Lexed::default();
-        if lexed.read(&prepared.sql, self.dialect, &own.scope)?.is_some()
-            || lexed.placeholder_count() != prepared.lexed.placeholder_count()
-        {
-            return Err(syntax_error("the statement reads differently in the present SQL mode; prepare it again"));
+        let (own, mut lexed) = (Selection::of(prepared.database.clone(), &self.account), Lexed::default());
+        let plan = self.plan_in(own, &prepared.sql, &mut lexed).await?;
+        if lexed.placeholder_count() != prepared.lexed.placeholder_count() {
+            return Err(reads_differently());
         }
-        let current = std::mem::replace(&mut self.selection, own);
-        let plan = self.find_plan(&lexed, &prepared.sql).await;
-        self.selection = current;
-        self.selection.follow(&self.account);
-        (prepared.plan, prepared.lexed, prepared.generation) = (plan?, lexed, self.executor.snapshot.generation);
+        (prepared.plan, prepared.lexed, prepared.generation) = (plan, lexed, self.executor.snapshot.generation);
         Ok(())
     }
+
+    /// Reads and plans one statement with `own` in place of the session's database.
+    pub(super) async fn plan_in(
+        &mut self,
+        own: Selection,
+        sql: &[u8],
+        lexed: &mut Lexed,
+    ) -> Result<Arc<Plan>, Failure> {
+        if lexed.read(sql, self.dialect, &own.scope)?.is_some() {
+            return Err(reads_differently());
+        }
+        let current = std::mem::replace(&mut self.selection, own);
+        let plan = self.find_plan(lexed, sql).await;
+        self.selection = current;
+        self.selection.follow(&self.account);
+        plan
+    }
+
+    /// As the statement will be once it has its values.
+    async fn describe_draws(&mut self, draws: &Draws, lexed: &Lexed, sql: &[u8]) -> Result<Description, Failure> {
+        let (sql, _) = lexed.statement(sql, &[]).filled(&draws.gaps.iter().collect::<Vec<_>>(), 1.., false);
+        let (own, mut lexed) = (Selection::of(Some(draws.catalog.clone()), &self.account), Lexed::default());
+        match &self.plan_in(own, &sql, &mut lexed).await?.action {
+            Action::Data(data) => self.describe_data(data, &lexed, &sql).await,
+            _ => Ok(Description::default()),
+        }
+    }
+}
+
+fn reads_differently() -> Failure {
+    syntax_error("the statement reads differently in the present SQL mode; prepare it again")
 }

@@ -123,7 +123,10 @@ impl Session {
             Action::Data(plan) if plan.access == Access::Write && pin.role == Some(Role::Replica) => {
                 Err(refusal::because("the session is pinned to replicas", "leave out @replica to write").into())
             }
-            Action::Data(plan) => self.executor.run(plan, &request).await,
+            Action::Data(plan) => match &plan.numbering {
+                None => self.executor.run(plan, &request).await,
+                Some(numbering) => Box::pin(self.number(plan, numbering, &request)).await,
+            },
             other => Box::pin(self.act_on_session(other, &request)).await,
         };
         if let Err(Failure::Sql(error)) = &mut outcome {
@@ -140,6 +143,7 @@ impl Session {
                 return Err(refusal::because("only CHECK TABLE can run on replicas", "leave out @replica").into());
             }
             Action::Maintain(plan) => return self.executor.maintain(plan, request).await,
+            Action::Draw(draws) => return self.draw(draws, request).await,
             Action::Set(plan) => self.set(plan, request).await?,
             Action::Transaction(step) => self.step(step).await.map(|()| Done::default())?,
             Action::Use(name) => self.select(name).map(|()| Done::default())?,
@@ -161,6 +165,7 @@ impl Session {
         }
         self.executor.transaction.commit().await?;
         let outcome = self.executor.define(definition, request).await;
+        self.restart_sequences(definition).await;
         self.refresh().await?;
         outcome
     }

@@ -106,6 +106,11 @@ impl<'s, 'a> Analysis<'s, 'a> {
         Ok(())
     }
 
+    /// For a statement that is not run as it is, but planned again.
+    pub fn skip_queries(&mut self) {
+        self.selects.extend(self.syntax.all().range());
+    }
+
     /// A query that the analysis passed over could name any table, so there must be none.
     pub fn check_all_read(&self) -> Result<(), SqlError> {
         let is_unread = |&at: &usize| self.syntax.is(at, "SELECT") && !self.selects.contains(&at);

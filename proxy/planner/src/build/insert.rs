@@ -7,10 +7,12 @@ use super::rehearse::NewRows;
 use super::writes::crosses_shards;
 use crate::analysis::{Block, Body, ItemValue, Query, SourceId};
 use crate::catalog::{Filled, same_name};
-use crate::plan::{DataPlan, Home, InsertRows, KeyCheck, Need, Rehearsal, Spread, TableNeed, Verb, moves_rows};
-use crate::refusal;
+use crate::plan::{
+    DataPlan, Gap, Home, InsertRows, KeyCheck, Need, Numbering, Rehearsal, Spread, TableNeed, Verb, moves_rows,
+};
 use crate::routing::KeyRule;
 use crate::text::{Edit, Piece, Span, Template};
+use crate::{quote_name, refusal};
 
 /// Where the values of an INSERT stand.
 enum Values {
@@ -91,7 +93,10 @@ impl Builder<'_, '_> {
     fn route_rows(&self, span: Span, insert: &Insert, plan: &mut DataPlan) {
         let Some((rule, _)) = self.analysis.sources[insert.target].key() else { return };
         let key = self.key_position(insert.target);
-        let Some(position) = insert.columns.iter().position(|&column| Some(column) == key) else { return };
+        let Some(position) = insert.columns.iter().position(|&column| Some(column) == key) else {
+            plan.needs_rehearsal = true;
+            return;
+        };
         // The new rows say where the target is needed.
         plan.needs.remove(0);
         if let Values::Selected(query) = &insert.values
@@ -220,25 +225,46 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// Each shard would hand out the same ids, so only a table on shard 0 may generate them.
     fn note_ids(&self, insert: &Insert, plan: &mut DataPlan) {
-        let columns = self.columns_of(insert.target);
-        let Some(column) = columns.iter().position(|column| column.filled == Filled::AutoIncrement) else { return };
+        let Some(column) = self.id_position(insert.target) else { return };
         let position = insert.columns.iter().position(|&given| given == column);
-        let is_never_null = |query: &Query| {
-            let output = position.and_then(|position| query.outputs.as_ref()?.get(position).copied());
-            output.is_some_and(|node| self.analysis.graph.nodes[node].is_never_null)
-        };
-        plan.ids = match (position, &insert.values) {
-            (_, Values::Selected(query)) if is_never_null(query) => Vec::new(),
-            (Some(position), values) => self.literals_at(values, position),
-            (None, _) => vec![None],
-        };
-        plan.id_refusal = self.id_refusal(insert.target);
-        if plan.id_refusal.is_none() && position.is_some() {
-            // An expression is taken to give an id of its own.
-            plan.ids.retain(Option::is_some);
+        if let Some(numbering) = self.numbering(insert.target) {
+            let gaps = self.id_gaps(insert, position, &quote_name(&numbering.column));
+            plan.needs_rehearsal |= gaps.is_none();
+            plan.numbering = Some(Numbering { gaps: gaps.unwrap_or_default(), ..numbering });
+            return;
         }
+        // An expression is taken to give an id of its own.
+        let literals =
+            |position| self.literals_at(&insert.values, position).into_iter().filter(Option::is_some).collect();
+        plan.ids = position.map_or(vec![None], literals);
+    }
+
+    /// Where each row's id is, or would go. `None` unless the rows are listed, with literals for their ids.
+    fn id_gaps(&self, insert: &Insert, position: Option<usize>, column: &str) -> Option<Vec<Gap>> {
+        let (syntax, end) = (self.syntax, insert.body.end);
+        let point = |at| Span::new(at, at);
+        let text = |at, before: String| Gap { span: point(at), before, after: None };
+        let mut gaps = match (&insert.values, position) {
+            (Values::Selected(_), _) => return None,
+            (values, Some(position)) => {
+                let cell = |at: Option<usize>| {
+                    Some(Gap::for_id(Span::new(at?, syntax.literal_end(at?).unwrap_or(at? + 1)), ""))
+                };
+                return self.literals_at(values, position).into_iter().map(cell).collect();
+            }
+            (Values::Assigned(_), None) => vec![Gap::for_id(point(end), &format!(", {column} ="))],
+            (Values::Rows(rows), None) => {
+                let comma = if insert.columns.is_empty() { "" } else { ", " };
+                let list =
+                    syntax.inside(insert.head.end).filter(|list| list.is_empty() == insert.columns.is_empty())?;
+                let cells = rows.iter().map(|row| Gap::for_id(point(row.end - 1), comma));
+                [text(list.end, format!("{comma}{column}"))].into_iter().chain(cells).collect()
+            }
+        };
+        let aliases = syntax.inside(end + 2).filter(|_| syntax.is(end, "AS"));
+        gaps.extend(aliases.map(|list| text(list.end, ", _rhumb_id".to_owned())));
+        Some(gaps)
     }
 
     fn check_updates(&mut self, insert: &Insert) -> Result<Vec<KeyCheck>, SqlError> {
@@ -264,6 +290,12 @@ impl Builder<'_, '_> {
                         && is_same(value.end - 1)
                 }
             };
+            if !keeps_shard && self.numbered_position(insert.target) == Some(position) {
+                return Err(refusal::because(
+                    "ON DUPLICATE KEY UPDATE sets a generated id",
+                    "change it with an UPDATE",
+                ));
+            }
             let key = self.analysis.sources[insert.target].key();
             match key.filter(|_| !keeps_shard && self.key_position(insert.target) == Some(position)) {
                 Some((rule, _)) if syntax.is_literal(value) => {

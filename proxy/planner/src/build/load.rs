@@ -6,7 +6,6 @@ use super::Builder;
 use super::rehearse::NewRows;
 use super::writes::crosses_shards;
 use crate::analysis::{Block, SourceId};
-use crate::catalog::Filled;
 use crate::plan::{DataPlan, Home, Load, LocalFile, Spread, Verb};
 use crate::text::{Edit, Kind, LineFormat, Span, Template};
 use crate::{Flavor, quote_name, refusal};
@@ -70,15 +69,15 @@ impl Builder<'_, '_> {
         let is_alike = self.copies_stay_alike(&[target], true) != Some(false);
         let field_of =
             |column| fields.iter().rposition(|&field| field == Some(column)).filter(|_| !assigned.contains(&column));
-        let id = self.columns_of(target).iter().position(|column| column.filled == Filled::AutoIncrement);
-        let (home, id_refusal) = (self.home(target), self.id_refusal(target));
+        let id = self.id_position(target);
+        let (home, numbering) = (self.home(target), self.numbering(target));
         let watched = [self.key_position(target).and_then(field_of), id.and_then(field_of)];
         let charset = layout.charset.unwrap_or_else(|| catalog.charset.clone());
         let can_split = is_alike
             && layout.line_start.is_empty()
             && SPLITTABLE_CHARSETS.iter().any(|known| charset.starts_with(known))
             && (watched[0].is_some() || !matches!(home, Home::Keyed(_)))
-            && (watched[1].is_some() || id_refusal.is_none());
+            && (watched[1].is_some() || numbering.is_none());
         let format = LineFormat::new(layout.field_end, layout.line_end, &layout.quote, &layout.escape, fields.len());
         let split = format.filter(|_| can_split).map(|format| {
             let statement =
@@ -90,8 +89,8 @@ impl Builder<'_, '_> {
                 home,
                 watched,
                 reads_ahead: syntax.dialect.flavor == Flavor::MySql && charset.starts_with("utf8"),
-                generates_ids: id.is_some() && id_refusal.is_none(),
-                id_refusal,
+                generates_ids: id.is_some() && numbering.is_none(),
+                is_numbered: numbering.is_some(),
                 statement,
             }))
         });
@@ -114,6 +113,7 @@ impl Builder<'_, '_> {
         Ok(DataPlan {
             needs_rehearsal: rehearsal.is_some(),
             rehearsal,
+            numbering,
             file: Some(LocalFile { name: self.bytes(file)?, variables }),
             ..plan
         })

@@ -4,6 +4,7 @@ mod calls;
 mod define;
 mod gather;
 mod hazards;
+mod ids;
 mod insert;
 mod load;
 mod maintain;
@@ -137,6 +138,9 @@ impl Builder<'_, '_> {
         let (syntax, first) = (self.syntax, span.start);
         if span.is_empty() {
             return Ok(Action::Nothing);
+        } else if let Some(draws) = self.draws(span)? {
+            self.analysis.skip_queries();
+            return Ok(Action::Draw(draws));
         } else if let Some(plan) = self.data(span)? {
             return Ok(Action::Data(Box::new(plan)));
         } else if let Some(step) = transaction::step(syntax, span)? {
@@ -232,7 +236,7 @@ impl Builder<'_, '_> {
             insert: None,
             key_checks: Vec::new(),
             ids: Vec::new(),
-            id_refusal: None,
+            numbering: None,
         }
     }
 

@@ -42,9 +42,17 @@ impl Builder<'_, '_> {
         }
         let ignores_errors = syntax.find(Span::new(span.start, tables.start), &["IGNORE"]).is_some();
         let write = Modification { span, clauses, block, targets, assigned, ignores_errors };
-        let mut plan = self.modification(write, computes_key || !key_checks.is_empty())?;
+        // The sequence must learn of the new ids before they are stored.
+        let mut renumbered = write.targets.iter().filter(|&&target| self.assigned_id(&write, target).is_some());
+        let first = renumbered.next().copied();
+        if renumbered.any(|&other| Some(other) != first) {
+            return Err(refusal::because("the UPDATE sets the generated ids of two tables", "change them one by one"));
+        }
+        let numbering = first.and_then(|target| self.numbering(target));
+        let needs_rehearsal = computes_key || numbering.is_some();
+        let mut plan = self.modification(write, needs_rehearsal || !key_checks.is_empty())?;
         plan.effects.changes_only_own_keys &= !computes_key && key_checks.is_empty();
-        Ok(DataPlan { key_checks, needs_rehearsal: computes_key, ..plan })
+        Ok(DataPlan { key_checks, needs_rehearsal, numbering, ..plan })
     }
 
     pub(super) fn delete(&mut self, span: Span) -> Result<DataPlan, SqlError> {

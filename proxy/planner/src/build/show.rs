@@ -54,6 +54,7 @@ impl Builder<'_, '_> {
             access: Access::PrimaryRead,
             is_lookup: false,
             named_locks: None,
+            numbering: None,
             rehearsal: None,
             needs_rehearsal: false,
             writes_copies: false,

@@ -26,7 +26,7 @@ impl Builder<'_, '_> {
         DataPlan { verb: Some(verb), writes_copies, ..self.data_plan(span, Access::Write, spread) }
     }
 
-    fn has_several_shards(&self) -> bool {
+    pub(super) fn has_several_shards(&self) -> bool {
         self.analysis.catalog.as_ref().is_some_and(|catalog| catalog.rules.shards() > 1)
     }
 
@@ -85,24 +85,14 @@ impl Builder<'_, '_> {
     /// Refuses new rows whose `columns` leave out the key.
     pub(super) fn check_given(&self, target: SourceId, columns: &[usize]) -> Result<(), SqlError> {
         match self.analysis.sources[target].key().zip(self.key_position(target)) {
-            Some(((rule, _), key)) if !columns.contains(&key) => Err(refusal::because(
-                format!("the INSERT gives no value for the key {}", rule.name),
-                "add it, as it picks the row's shard",
-            )),
+            Some(((rule, _), key)) if !columns.contains(&key) && self.numbered_position(target) != Some(key) => {
+                Err(refusal::because(
+                    format!("the INSERT gives no value for the key {}", rule.name),
+                    "add it, as it picks the row's shard",
+                ))
+            }
             _ => Ok(()),
         }
-    }
-
-    /// Each shard would hand out the same ids, so only a table on one shard may generate them.
-    pub(super) fn id_refusal(&self, target: SourceId) -> Option<SqlError> {
-        let column = self.columns_of(target).iter().find(|column| column.filled == Filled::AutoIncrement)?;
-        let table = self.analysis.sources[target].table()?;
-        (self.has_several_shards() && !matches!(self.home(target), Home::Whole(_))).then(|| {
-            refusal::because(
-                format!("shards cannot generate unique values for {}.{}", table.name, column.name),
-                "give each row an id other than 0",
-            )
-        })
     }
 
     /// Whether every copy gets the same change if each runs the statement. `None` if no target is broadcast.

@@ -102,6 +102,10 @@ impl Tally {
         counts.first().copied().unwrap_or(0)
     }
 
+    pub fn has_skipped_none(&self) -> bool {
+        self.affected_rows == self.counts[0] && self.affected_rows > 0
+    }
+
     /// `summary` is the verb whose summary line the statement has, if it has one.
     pub fn done(&self, summary: Option<Verb>, warnings: u64, has_generated_id: bool) -> Done {
         let ([first, mut second, mut third], affected) = (self.counts, self.affected_rows);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rhumb_wire::{ParameterValue, SqlError};
 
 use super::across::limit_clause;
-use super::{Binding, Change, CrossRead, Load, LocalFile, Rehearsal, Verb, Window};
+use super::{Binding, Change, CrossRead, Load, LocalFile, Numbering, Rehearsal, Verb, Window};
 use crate::routing::{KeyList, KeyRule, Keys, Shards, next_member, whole_number};
 use crate::syntax::Limit;
 use crate::text::{Outgoing, Statement, Target, Template};
@@ -169,10 +169,10 @@ pub struct DataPlan {
     pub(crate) needs: Vec<TableNeed>,
     pub(crate) insert: Option<InsertRows>,
     pub(crate) key_checks: Vec<KeyCheck>,
-    /// The values given to an AUTO_INCREMENT column; `None` stands for a missing one.
+    /// The values given to an AUTO_INCREMENT column that its server fills; `None` stands for a missing one.
     pub(crate) ids: Vec<Option<usize>>,
-    /// The refusal for when a server would have to generate an id, if it must not.
-    pub(crate) id_refusal: Option<SqlError>,
+    /// For one that a sequence fills.
+    pub numbering: Option<Numbering>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -202,7 +202,7 @@ impl DataPlan {
             ));
         }
         let written = match &self.insert {
-            _ if self.id_refusal.is_some() && self.generates_id(statement) => None,
+            _ if self.numbering.as_ref().is_some_and(|numbering| !numbering.is_plain(statement)) => None,
             Some(insert) => insert.shards(statement),
             None if self.writes_copies => Some(Shards::All),
             None => Some(Shards::None),
@@ -303,6 +303,11 @@ impl DataPlan {
             _ => return Ok(()),
         };
         Err(refusal::pinned(cause, pin))
+    }
+
+    /// Whether a new row may end up not inserted.
+    pub fn may_skip_rows(&self) -> bool {
+        self.effects.ignores_errors || self.effects.is_upsert || self.file.is_some()
     }
 
     /// Whether a server has to fill an AUTO_INCREMENT column.

@@ -20,7 +20,8 @@ pub struct Load {
     pub(crate) home: Home,
     /// The numbers of the fields that hold the key and the AUTO_INCREMENT column, where they matter.
     pub(crate) watched: [Option<usize>; 2],
-    pub(crate) id_refusal: Option<SqlError>,
+    /// A sequence fills the AUTO_INCREMENT column, and must know the ids in the file.
+    pub(crate) is_numbered: bool,
     pub(crate) generates_ids: bool,
     /// MySQL drops the start of a UTF-8 character that the end of its file cuts off.
     pub(crate) reads_ahead: bool,
@@ -44,6 +45,9 @@ struct Share {
 
 /// Sorts a file's lines by shard as they arrive.
 pub struct Splitter<'l> {
+    /// Those in the lines so far.
+    pub ids: Vec<i128>,
+    keeps_zero: bool,
     plan: &'l Load,
     binding: &'l Binding<'l>,
     longest_line: usize,
@@ -56,9 +60,20 @@ pub struct Splitter<'l> {
 }
 
 impl Load {
-    pub fn splitter<'l>(&'l self, binding: &'l Binding<'l>, longest_line: usize) -> Splitter<'l> {
+    pub fn splitter<'l>(&'l self, binding: &'l Binding<'l>, longest_line: usize, keeps_zero: bool) -> Splitter<'l> {
         let shares = (0..binding.catalog.rules.shards()).map(|_| Share::default()).collect();
-        Splitter { plan: self, binding, longest_line, unread: Vec::new(), awaited: 0, lines: 0, shares, size: 0 }
+        Splitter {
+            ids: Vec::new(),
+            keeps_zero,
+            plan: self,
+            binding,
+            longest_line,
+            unread: Vec::new(),
+            awaited: 0,
+            lines: 0,
+            shares,
+            size: 0,
+        }
     }
 }
 
@@ -102,10 +117,14 @@ impl Splitter<'_> {
                 ParameterValue::Decimal(text.trim_ascii().strip_prefix(b"+").unwrap_or(text.trim_ascii()))
             })
         };
-        if let Some(refusal) =
-            self.plan.id_refusal.as_ref().filter(|_| whole_number(number(id)).is_none_or(|id| id == 0))
-        {
-            return Err(refusal.clone());
+        if self.plan.is_numbered {
+            let lacks_id = || {
+                refusal::because(
+                    "a line has no plain id",
+                    "give every line one, or read that field into a @variable to have all generated",
+                )
+            };
+            self.ids.push(whole_number(number(id)).filter(|&id| id != 0 || self.keeps_zero).ok_or_else(lacks_id)?);
         }
         if self.plan.reads_ahead && (1..4).zip(line.iter().rev()).any(|(left, byte)| byte.leading_ones() > left) {
             return Err(refusal::because(

@@ -3,6 +3,7 @@
 mod across;
 mod change;
 mod data;
+mod ids;
 mod load;
 mod rehearsal;
 mod session;
@@ -13,6 +14,7 @@ pub use across::{Binding, CrossRead, Gather, Input, Lookup, Merge, MergeKey, Uni
 pub use change::{Change, Tally, Verb, summary_counts};
 pub use data::{Access, DataPlan, Effects, Limited, LockStep, Route, Scatter, ShardStatement, Spread};
 pub(crate) use data::{InsertRows, KeyCheck, Need, TableNeed, moves_rows, render};
+pub use ids::{Bound, Draws, Gap, GivenIds, Numbering, SequenceName};
 pub use load::{Load, LocalFile, Splitter};
 pub use rehearsal::{Batch, FACTS, Rehearsal, WriteBack};
 pub(crate) use rehearsal::{Cell, Home, Moving, Writing};
@@ -41,6 +43,7 @@ pub enum Action {
     Data(Box<DataPlan>),
     Define(Definition),
     Maintain(Maintenance),
+    Draw(Draws),
     Transaction(TransactionStep),
     Set(SetPlan),
     Use(String),

@@ -4,7 +4,7 @@
 use rhumb_wire::{ParameterValue, SqlError};
 
 use super::{Binding, Change, Gather, Verb, render};
-use crate::routing::{KeyRule, next_member};
+use crate::routing::{KeyRule, next_member, whole_number};
 use crate::{Outgoing, Template, refusal};
 
 /// A longer chain of ORs could pass the range optimizer's memory limit, and become a scan.
@@ -44,8 +44,8 @@ pub(crate) enum Home {
     Whole(u32),
 }
 
-/// The columns that lead each row of a [`WriteBack`]'s query, as text: whether a TIMESTAMP is ambiguous, whether an
-/// id is missing, the old key and the new key.
+/// The columns that lead each row of a [`WriteBack`]'s query, as text: whether a TIMESTAMP is ambiguous, a new id
+/// (empty if one is missing), the old key and the new key.
 pub const FACTS: usize = 4;
 
 /// How one table's rehearsed rows reach their shards.
@@ -61,7 +61,10 @@ pub struct WriteBack {
     pub(crate) home: Home,
     /// Each row gets a statement of its own.
     pub(crate) is_row_by_row: bool,
-    pub(crate) id_refusal: Option<SqlError>,
+    /// If a sequence fills a column of new rows: the number of its value, and whether it is the key.
+    pub(crate) numbered: Option<(usize, bool)>,
+    /// It then gives how many rows lack an id, and the highest id of the others.
+    pub census: Option<String>,
     pub(crate) writing: Writing,
 }
 
@@ -110,7 +113,16 @@ impl WriteBack {
     pub fn batch<'w>(&'w self, binding: &'w Binding<'w>) -> Batch<'w> {
         let shards = binding.catalog.rules.shards() as usize;
         let queues = (0..if matches!(self.home, Home::Everywhere) { 1 } else { shards }).map(|_| Vec::new()).collect();
-        Batch { plan: self, binding, queues, is_inspected: vec![false; shards], size: 0, rows: 0, generates_id: false }
+        Batch {
+            plan: self,
+            binding,
+            queues,
+            is_inspected: vec![false; shards],
+            size: 0,
+            rows: 0,
+            generates_id: false,
+            explicit_ids: Vec::new(),
+        }
     }
 }
 
@@ -125,6 +137,8 @@ struct Pending<'w> {
 pub struct Batch<'w> {
     /// A server will have to fill an AUTO_INCREMENT column.
     pub generates_id: bool,
+    /// Those that the rows bring.
+    pub explicit_ids: Vec<i128>,
     plan: &'w WriteBack,
     binding: &'w Binding<'w>,
     queues: Vec<Vec<Pending<'w>>>,
@@ -135,13 +149,33 @@ pub struct Batch<'w> {
 
 impl<'w> Batch<'w> {
     /// `values` are SQL literals.
-    pub fn add(&mut self, facts: [Option<&[u8]>; FACTS], values: &mut [Vec<u8>]) -> Result<(), SqlError> {
-        let ([is_ambiguous, lacks_id, old_key, new_key], plan) = (facts, self.plan);
+    pub fn add(
+        &mut self,
+        facts: [Option<&[u8]>; FACTS],
+        values: &mut [Vec<u8>],
+        new_ids: &mut impl Iterator<Item = i128>,
+    ) -> Result<(), SqlError> {
+        let ([is_ambiguous, id, mut old_key, mut new_key], plan) = (facts, self.plan);
         self.rows += 1;
-        self.generates_id |= lacks_id == Some(b"1");
-        if let Some(refusal) = plan.id_refusal.as_ref().filter(|_| self.generates_id) {
-            return Err(refusal.clone());
-        } else if is_ambiguous == Some(b"1") {
+        let mut digits = itoa::Buffer::new();
+        match (id, plan.numbered) {
+            (Some([]), None) => self.generates_id = true,
+            (Some([]), Some((number, is_key))) => {
+                let id = digits
+                    .format(
+                        new_ids
+                            .next()
+                            .ok_or_else(|| refusal::because("a row was not counted", "this is a fault in Rhumb"))?,
+                    )
+                    .as_bytes();
+                values[number] = id.into();
+                if is_key {
+                    (old_key, new_key) = (Some(id), Some(id));
+                }
+            }
+            _ => self.explicit_ids.extend(id.and_then(|id| whole_number(ParameterValue::Decimal(id)))),
+        }
+        if is_ambiguous == Some(b"1") {
             let cause = "a TIMESTAMP lies in an hour that the session's time zone has twice";
             return Err(refusal::because(cause, "run SET time_zone = '+00:00' first"));
         }

@@ -53,6 +53,7 @@ pub fn catalog(key_type: &str, options: &str) -> Arc<Catalog> {
         rules,
         tables,
         strays: Default::default(),
+        options: Default::default(),
         folds_case: false,
         functions: Default::default(),
         charset: "utf8mb4".into(),

@@ -64,11 +64,12 @@ impl Executor {
     ) -> Result<(), Failure> {
         let Execution { plan, request, binding, snapshot } = execution;
         let mut upload = self.ask_for(plan.file.as_ref(), request)?;
-        let mut splitter = load.splitter(&binding, snapshot.profile.largest_packet);
+        let mut splitter = load.splitter(&binding, snapshot.profile.largest_packet, self.keeps_zero());
         let outcome = async {
             while !upload.has_ended {
                 splitter.add(upload.next(&mut self.client).await?)?;
                 if splitter.is_full() || upload.has_ended {
+                    self.admit_ids(plan, std::mem::take(&mut splitter.ids)).await?;
                     self.apply(execution, splitter.take(), progress).await?;
                 }
             }

@@ -65,11 +65,18 @@ impl Executor {
         if progress.is_alone {
             self.transaction.begin(Characteristics::default());
         }
-        let outcome = self.carry_out(execution, is_rehearsed, &mut progress).await;
-        if let Err(failure) = self.transaction.check_not_victim().map_err(Failure::from).and(outcome) {
-            self.undo(&progress).await;
-            return Err(failure);
-        }
+        let outcome = async {
+            self.carry_out(execution, is_rehearsed, &mut progress).await?;
+            self.first_generated_id(execution, &progress).await
+        };
+        let outcome = outcome.await;
+        let first_id = match self.transaction.check_not_victim().map_err(Failure::from).and(outcome) {
+            Ok(first_id) => first_id,
+            Err(failure) => {
+                self.undo(&progress).await;
+                return Err(failure);
+            }
+        };
         let Progress { is_alone, groups, tally, warnings, generates_id } = progress;
         for (group, shards) in groups {
             self.transaction.note_write(group, &shards, self.view.keys()).await;
@@ -79,7 +86,8 @@ impl Executor {
         }
         let mut done =
             tally.done(execution.plan.verb.filter(|_| execution.plan.has_summary), warnings.count, generates_id);
-        if generates_id && done.last_insert_id != 0 {
+        done.last_insert_id = first_id.unwrap_or(done.last_insert_id);
+        if first_id.is_some() || generates_id && done.last_insert_id != 0 {
             self.values.last_insert_id = done.last_insert_id;
         }
         if execution.plan.file.is_some() {
@@ -90,6 +98,22 @@ impl Executor {
             super::name_logically(message, Some(execution.binding.catalog), self.values.database.as_deref());
         }
         Ok(done)
+    }
+
+    /// Of the rows that got their id from a sequence, and were inserted.
+    async fn first_generated_id(
+        &mut self,
+        execution: Execution<'_>,
+        progress: &Progress<'_>,
+    ) -> Result<Option<u64>, Failure> {
+        let Execution { plan, binding, .. } = execution;
+        let Some((ids, numbering)) = self.ids.generated.zip(plan.numbering.as_ref()) else { return Ok(None) };
+        if !plan.may_skip_rows() || !plan.effects.is_upsert && progress.tally.has_skipped_none() {
+            return Ok(Some(ids.first as u64));
+        }
+        let shards = progress.groups.iter().flat_map(|(_, shards)| shards.iter().copied());
+        let shards = shards.take(if plan.writes_copies { 1 } else { usize::MAX }).collect();
+        self.first_stored_id(binding.catalog, numbering, ids, shards).await
     }
 
     fn most_warnings(&self) -> usize {

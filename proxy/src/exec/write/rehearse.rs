@@ -1,11 +1,12 @@
 //! Runs a write on temporary tables, and writes the rows that come of it to their shards.
 
-use rhumb_planner::{FACTS, Flavor, Rehearsal, Target, Verb, WriteBack};
+use rhumb_planner::{Batch, FACTS, Flavor, Rehearsal, Target, Verb, WriteBack};
 use rhumb_wire::{Cells, Column, Done, Malformed, Part};
 
 use super::Progress;
 use super::warnings::SHOW_WARNINGS;
 use crate::backend::{Connection, Purpose};
+use crate::exec::ids::Generated;
 use crate::exec::read::{Encoding, clean_up, protocol_for};
 use crate::exec::{Execution, Executor, client};
 use crate::failure::Failure;
@@ -110,7 +111,10 @@ impl Executor {
         scratch: &mut Connection,
         progress: &mut Progress<'s>,
     ) -> Result<(), Failure> {
-        let query = plan.query(&execution.binding);
+        let (query, mut new_ids) = (
+            plan.query(&execution.binding),
+            self.number_rows(execution, plan, scratch).await?.into_iter().flat_map(Generated::each),
+        );
         let literals = self.literals(protocol_for([&query], plan.has_float), &plan.instants);
         scratch.send(&[&query], literals.protocol, execution.request.statement.parameters).await?;
         let (mut batch, mut encodings, mut types) = (plan.batch(&execution.binding), Vec::new(), Vec::new());
@@ -129,9 +133,13 @@ impl Executor {
                         value.clear();
                         literals.put(column, cells[column], encodings[column], value);
                     }
-                    batch.add(*cells.first_chunk().ok_or(Malformed("a row is too short"))?, &mut values)?;
+                    batch.add(
+                        *cells.first_chunk().ok_or(Malformed("a row is too short"))?,
+                        &mut values,
+                        &mut new_ids,
+                    )?;
                     if batch.is_full() {
-                        self.apply(execution, batch.take(), progress).await?;
+                        self.apply_batch(execution, &mut batch, progress).await?;
                     }
                 }
                 Part::Ok(_) | Part::End(_) => break,
@@ -140,6 +148,33 @@ impl Executor {
             }
         }
         progress.generates_id |= batch.generates_id;
+        self.apply_batch(execution, &mut batch, progress).await
+    }
+
+    /// Ids for the rows that lack one, all at once and above those that the other rows bring.
+    async fn number_rows(
+        &mut self,
+        execution: Execution<'_>,
+        plan: &WriteBack,
+        scratch: &mut Connection,
+    ) -> Result<Option<Generated>, Failure> {
+        let Some((census, numbering)) = plan.census.as_ref().zip(execution.plan.numbering.as_ref()) else {
+            return Ok(None);
+        };
+        let census = scratch.select(census).await?;
+        let Some(missing @ 1..) = census.text(0).and_then(|count| count.parse().ok()) else { return Ok(None) };
+        self.admit_ids(execution.plan, census.text(1).and_then(|highest| highest.parse().ok()).into_iter().collect())
+            .await?;
+        self.generate_ids(execution.binding.catalog, numbering, missing).await.map(Some)
+    }
+
+    async fn apply_batch<'s>(
+        &mut self,
+        execution: Execution<'s>,
+        batch: &mut Batch<'_>,
+        progress: &mut Progress<'s>,
+    ) -> Result<(), Failure> {
+        self.admit_ids(execution.plan, std::mem::take(&mut batch.explicit_ids)).await?;
         self.apply(execution, batch.take(), progress).await.map(drop)
     }
 }

@@ -63,7 +63,7 @@ impl<'b, 's, 'a> ReadBack<'b, 's, 'a> {
         self.cell(node, &self.builder.name_of(node), self.builder.for_storing(node))
     }
 
-    /// `facts` are the expressions for a missing id, the old key and the new key. `rows` is all after FROM.
+    /// `facts` are the expressions for the new id, the old key and the new key. `rows` is all after FROM.
     fn finish(self, target: SourceId, facts: [&str; FACTS - 1], rows: &str, writing: Writing) -> WriteBack {
         let is_ambiguous = self.ambiguities.iter().fold("FALSE".to_owned(), |all, one| format!("{all} OR {one}"));
         let is_text = self.builder.analysis.sources[target].key().is_some_and(|(rule, _)| rule.is_text());
@@ -81,7 +81,8 @@ impl<'b, 's, 'a> ReadBack<'b, 's, 'a> {
             query,
             home: builder.home(target),
             is_row_by_row: false,
-            id_refusal: builder.id_refusal(target),
+            numbered: None,
+            census: None,
             writing,
         }
     }

@@ -68,6 +68,20 @@ impl Builder<'_, '_> {
         Ok(key)
     }
 
+    /// The column that a sequence fills, if the statement sets it.
+    pub(in crate::build) fn assigned_id(&self, write: &Modification, target: SourceId) -> Option<NodeId> {
+        let id = self.analysis.sources[target].columns[self.numbered_position(target)?];
+        let changes = |(node, name): &(NodeId, Span)| {
+            let same = Span::new(name.end + 1, name.end + 1 + name.len());
+            *node == id
+                && !self
+                    .syntax
+                    .list(write.clauses.items)
+                    .any(|item| item.end == same.end && self.syntax.source(same) == self.syntax.source(*name))
+        };
+        write.assigned.iter().any(changes).then_some(id)
+    }
+
     fn moves_rows(&self, write: &Modification, target: SourceId) -> bool {
         self.analysis.sources[target].key().is_some_and(|(_, key)| write.assigned.iter().any(|(node, _)| *node == key))
     }
@@ -165,12 +179,13 @@ impl Builder<'_, '_> {
             Writing::Update { frame, identity, assigned, moving }
         };
         let rows = format!("{} WHERE {} > 0 ORDER BY {order}", copy_name(target), mark_name(target));
+        let new_id = self.assigned_id(write, target).map_or("NULL".to_owned(), |id| self.name_of(id));
         let order_shows =
             write.ignores_errors || self.table_of(target).is_some_and(|table| table.has_triggers || table.is_parent);
         // Below REPEATABLE READ, an UPDATE that scans would pass over a copy's row that is just being committed.
         let must_not_scan = !write.assigned.is_empty() && self.has_copies(target);
         let is_row_by_row = must_not_scan || order_shows && !write.clauses.order_by.is_empty();
-        WriteBack { is_row_by_row, ..read.finish(target, ["FALSE", &old_key, &new_key], &rows, writing) }
+        WriteBack { is_row_by_row, ..read.finish(target, [&new_id, &old_key, &new_key], &rows, writing) }
     }
 
     fn stored_columns(&self, target: SourceId) -> Vec<NodeId> {
