@@ -8,8 +8,6 @@ use rhumb_planner::{Setting, quote_name};
 
 /// Set for one statement at a time, and of no weight when a statement is prepared.
 const CLOCK: &str = "timestamp";
-/// A bare NULL would leave a user variable the type that another client gave it.
-const UNSET: &str = "CAST(NULL AS BINARY)";
 
 /// The variables that differ from the server's defaults, each with an SQL expression for its value.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -82,7 +80,11 @@ impl Settings {
                 format!("@@session.{name} = @@global.{name}")
             }
             Setting::System(name) => format!("@@session.{name} = {}", value.map_or("DEFAULT", String::as_str)),
-            Setting::User(name) => format!("@{} = {}", quote_name(name), value.map_or(UNSET, String::as_str)),
+            Setting::User(name) => match value {
+                Some(value) => format!("@{} = {value}", quote_name(name)),
+                // NULL alone would leave it the type and the character set that another client gave it.
+                None => format!("@{0} = _binary '', @{0} = CAST(NULL AS BINARY)", quote_name(name)),
+            },
         };
         dropped.chain(changed.map(|(name, value)| (name, Some(value)))).map(assign).collect()
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use miette::{bail, miette};
@@ -17,6 +17,8 @@ use crate::failure::Failure;
 
 /// For each step of reading one server, so that a hung one holds up nothing for long.
 const DEADLINE: Duration = Duration::from_secs(5);
+/// Long enough for a probe to see that a primary has stepped down.
+const SWITCH_PAUSE: Duration = Duration::from_millis(150);
 const SHORT_DEADLINE: Duration = Duration::from_millis(200);
 
 pub struct Snapshot {
@@ -162,6 +164,16 @@ impl Snapshot {
 
     pub fn catalogs(&self) -> Vec<Arc<Catalog>> {
         self.databases.iter().map(|(catalog, _)| catalog.clone()).collect()
+    }
+
+    /// After a write was refused as read-only: waits a moment and returns true, if a switch may be the cause.
+    pub async fn await_switch(&self, first_refused: Instant) -> bool {
+        let may_be_switching = self.has_replicas && !self.groups.iter().any(|group| group.is_stuck_read_only());
+        let waits = may_be_switching && first_refused.elapsed() < self.rules.proxy.switch_wait;
+        if waits {
+            tokio::time::sleep(SWITCH_PAUSE).await;
+        }
+        waits
     }
 
     /// Where clients' named locks live: with shard 0 of the first database.

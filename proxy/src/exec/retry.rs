@@ -1,7 +1,5 @@
 //! A second try, where the first has certainly changed nothing and the client has heard nothing of it.
 
-use std::time::Duration;
-
 use rhumb_planner::{Access, DataPlan, Role, Route};
 use rhumb_wire::{Mark, SqlError};
 use tokio::time::Instant;
@@ -9,9 +7,8 @@ use tokio::time::Instant;
 use super::{Executor, Request};
 use crate::failure::Failure;
 
-const MOST_RETRIES: usize = 2;
-/// Long enough for a probe to see that the primary has stepped down.
-const SWITCH_PAUSE: Duration = Duration::from_millis(150);
+/// A read tries another replica, and then the primary.
+const READ_RETRIES: usize = 2;
 /// How a server ends a statement, or a sort within one, that it was told to stop.
 const INTERRUPTED: [u16; 2] = [1317, 1028];
 
@@ -25,19 +22,24 @@ impl Executor {
         (start, was_untouched): (Mark, bool),
         mut failure: Failure,
     ) -> Result<(), Failure> {
-        for retries in 1..=MOST_RETRIES {
-            let may_be_switching = || self.snapshot.groups.iter().any(|group| group.may_be_switching());
-            let awaits_primary = failure.is_read_only() && plan.file.is_none() && may_be_switching();
-            let has_lost_read = failure.is_of_server() && plan.access != Access::Write && !self.transaction.is_open();
+        let began = std::time::Instant::now();
+        for retries in 1.. {
+            let awaits_primary = failure.is_read_only() && plan.file.is_none();
+            let has_lost_read = failure.is_of_server()
+                && plan.access != Access::Write
+                && !self.transaction.is_open()
+                && retries <= READ_RETRIES;
             let may_retry =
                 (awaits_primary || has_lost_read) && was_untouched && plan.named_locks.is_none() && !self.is_overdue();
             if !may_retry || !self.client.socket.outbox.rewind(start) {
                 break;
             } else if awaits_primary {
                 self.transaction.start_over().await;
-                tokio::time::sleep(SWITCH_PAUSE).await;
+                if !self.snapshot.await_switch(began).await {
+                    break;
+                }
             }
-            let role = if retries == MOST_RETRIES { Some(Role::Primary) } else { request.role };
+            let role = if retries >= READ_RETRIES { Some(Role::Primary) } else { request.role };
             match self.attempt(plan, &Request { role, ..*request }, route).await {
                 Ok(()) => return Ok(()),
                 Err(again) => failure = again,

@@ -4,7 +4,7 @@ mod ledger;
 mod store;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use dashmap::DashMap;
 pub use ledger::{Id, Need};
@@ -20,8 +20,6 @@ use crate::failure::Failure;
 
 /// Each failed attempt means that another proxy has succeeded.
 const MOST_ATTEMPTS: usize = 200;
-/// Long enough for a probe to see that the primary has stepped down.
-const SWITCH_PAUSE: Duration = Duration::from_millis(150);
 
 pub struct Sequences {
     /// This proxy's name in the ledgers.
@@ -76,7 +74,7 @@ impl Sequences {
                 None => holding.suspend(),
             }
         };
-        let mut pauses = 0;
+        let began = Instant::now();
         for _ in 0..MOST_ATTEMPTS {
             let mut holding = before.clone();
             let outcome = match &source.name.defined {
@@ -92,10 +90,7 @@ impl Sequences {
                     return Ok(first);
                 }
                 Ok(None) => {}
-                Err(failure) if failure.is_read_only() && pauses < 2 => {
-                    pauses += 1;
-                    tokio::time::sleep(SWITCH_PAUSE).await;
-                }
+                Err(failure) if failure.is_read_only() && source.snapshot.await_switch(began).await => {}
                 Err(failure) => return Err(failure),
             }
         }

@@ -131,8 +131,18 @@ impl Group {
         self.ready_primary().is_some_and(|primary| primary.is_responsive() && primary.backend.has_room())
     }
 
-    /// Whether a write that was refused as read-only may soon find a writable primary.
-    pub fn may_be_switching(&self) -> bool {
+    /// Whether it has been read-only for longer than a switch takes, or has no member to switch to.
+    pub(super) fn is_stuck_read_only(&self) -> bool {
+        let lead = self.roles.lock().lead;
+        lead == Lead::ReadOnly && !self.may_be_switching()
+    }
+
+    /// How long a client is kept waiting for a new primary.
+    pub fn switch_wait(&self) -> Duration {
+        if self.members.len() > 1 { self.proxy.switch_wait } else { Duration::ZERO }
+    }
+
+    fn may_be_switching(&self) -> bool {
         self.members.len() > 1 && (self.is_writable.load(Acquire) || self.marks.now() < self.end_of_holding())
     }
 
@@ -147,7 +157,7 @@ impl Group {
             let (lead, now) = (self.roles.lock().lead, self.marks.now());
             let may_wait = self.members.len() > 1 && now < self.end_of_holding() && !self.is_retired();
             match lead {
-                Lead::Writable if self.is_held() => {
+                Lead::Writable | Lead::ReadOnly if self.is_held() => {
                     if now > began + micros(self.proxy.pool_wait) {
                         return Err(Failure::server(format_args!(
                             "group {} has yet to finish a commit; try again",

@@ -38,9 +38,10 @@ pub async fn commit(mut members: Vec<Member>, footprint: Footprint) -> Result<()
     members.iter().take(1).for_each(|(group, _)| group.marks.note(&footprint));
     match ending {
         Ending::Committed(untold) => {
-            for (group, branch) in untold.into_iter().map(|member| &members[member]) {
-                branch.iter().for_each(|xid| recovery::finish_soon(group, xid.clone()));
-            }
+            // Other proxies do not hold their statements, so the client waits too if a new primary may come soon.
+            let untold = untold.into_iter().filter_map(|member| Some((&members[member].0, members[member].1.clone()?)));
+            let finishing = untold.map(|(group, xid)| timeout(group.switch_wait(), recovery::finish_soon(group, xid)));
+            join_all(finishing.collect::<Vec<_>>()).await;
             for ((group, _), has_written) in members.iter().zip(has_written) {
                 if has_written {
                     group.announce_write().await;

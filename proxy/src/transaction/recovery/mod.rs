@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 use futures_util::future::join_all;
+use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use self::purge::Purge;
@@ -99,9 +100,9 @@ impl Recovery {
     }
 }
 
-/// Commits a branch whose connection broke after the decision. Its client has been told that it is committed, so the
+/// Commits a branch whose connection broke after the decision. Its client is told that it is committed, so the
 /// group's statements wait for this.
-pub(super) fn finish_soon(group: &Arc<Group>, xid: Xid) {
+pub(super) fn finish_soon(group: &Arc<Group>, xid: Xid) -> JoinHandle<()> {
     let (hold, group) = (group.hold(), Arc::downgrade(group));
     tokio::spawn(async move {
         let _hold = hold;
@@ -115,5 +116,5 @@ pub(super) fn finish_soon(group: &Arc<Group>, xid: Xid) {
                 return group.note_unmarked_writes();
             }
         }
-    });
+    })
 }
