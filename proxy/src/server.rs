@@ -40,6 +40,7 @@ impl Server {
         let mut tasks = JoinSet::new();
         tasks.spawn(Recovery::start(cluster.clone()).await.run());
         tasks.spawn(deadlock::watch(cluster.clone(), shared.watchlist.clone()));
+        tasks.spawn(cluster.clone().follow_other_proxies());
         tasks.spawn(cluster.follow(hangups));
         tasks.spawn(crate::admin::serve(admin, shared.clone()));
         tasks.spawn(accept(clients, shared));

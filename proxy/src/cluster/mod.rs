@@ -4,6 +4,7 @@ mod catalog;
 mod errands;
 mod group;
 mod marks;
+mod notices;
 mod plans;
 mod profile;
 mod snapshot;

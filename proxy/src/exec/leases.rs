@@ -128,7 +128,7 @@ impl Executor {
         if access == Access::Read {
             fastrand::shuffle(&mut candidates);
         }
-        candidates.sort_by_cached_key(|(group, _)| (!self.transaction.holds(group), !group.is_well()));
+        candidates.sort_by_cached_key(|(group, _)| (!self.transaction.holds(group), group.ailments()));
         let mut failure = Failure::server("the rules list no group");
         for (group, shard) in candidates {
             let was_held = self.transaction.holds(group);

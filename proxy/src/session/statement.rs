@@ -166,6 +166,8 @@ impl Session {
         self.executor.transaction.commit().await?;
         let outcome = self.executor.define(definition, request).await;
         self.restart_sequences(definition).await;
+        // If that fails, they notice at their next regular reading.
+        let _ = self.executor.snapshot.group_of(&definition.catalog, 0).announce_new_tables().await;
         self.refresh().await?;
         outcome
     }

@@ -33,6 +33,8 @@ pub struct Member {
     pub(super) is_prompt: AtomicBool,
     /// The probes' running mean, in microseconds.
     pub(super) response_time: SharedTime,
+    /// Another proxy was there at the last roll call.
+    pub(super) has_company: AtomicBool,
     pub(super) alone_until: SharedTime,
     pub(super) last_shared: SharedTime,
     known_from: SharedTime,
@@ -42,7 +44,7 @@ pub struct Member {
 impl Member {
     pub(super) fn new(backend: Backend, weight: u32) -> Self {
         let (is_responsive, complete_until, is_prompt, response_time) = Default::default();
-        let (alone_until, last_shared, known_from, known_until) = Default::default();
+        let (has_company, alone_until, last_shared, known_from, known_until) = Default::default();
         Self {
             backend,
             weight,
@@ -50,6 +52,7 @@ impl Member {
             complete_until,
             is_prompt,
             response_time,
+            has_company,
             alone_until,
             last_shared,
             known_from,

@@ -20,6 +20,7 @@ pub use member::Member;
 use parking_lot::Mutex;
 pub use replicas::{Choice, View};
 use rhumb_rules::Proxy;
+use tokio::sync::Notify;
 use tokio::time::sleep;
 
 use self::member::SharedTime;
@@ -38,6 +39,8 @@ pub struct Group {
     /// In the order of the rules.
     pub members: Vec<Member>,
     pub marks: Arc<Marks>,
+    /// Another proxy has changed a table.
+    pub(super) new_tables: Notify,
     rules: rhumb_rules::Group,
     proxy: Proxy,
     roles: Mutex<Roles>,
@@ -63,13 +66,14 @@ impl Group {
             .chain(rules.replicas.iter().zip(rules.weights.iter().copied()))
             .map(member)
             .collect();
-        let (primary, is_writable, unmarked_until, positions, turn, holds, is_retired) = Default::default();
+        let (new_tables, primary, is_writable, unmarked_until, positions, turn, holds, is_retired) = Default::default();
         let (name, rules, proxy, roles) =
             (name.to_owned(), rules.clone(), proxy.clone(), Mutex::new(Roles::new(members.len(), marks.now())));
         let group = Arc::new(Self {
             name,
             members,
             marks,
+            new_tables,
             rules,
             proxy,
             roles,
@@ -126,9 +130,17 @@ impl Group {
         (self.is_writable.load(Acquire) && !self.is_held()).then(|| self.primary())
     }
 
-    /// Whether a statement for its primary is likely to be served at once.
-    pub fn is_well(&self) -> bool {
-        self.ready_primary().is_some_and(|primary| primary.is_responsive() && primary.backend.has_room())
+    /// Lower for a group whose primary is likely to serve a statement sooner.
+    pub fn ailments(&self) -> (bool, bool) {
+        (!self.ready_primary().is_some_and(Member::is_responsive), !self.primary().backend.has_room())
+    }
+
+    /// Has the other proxies, if there are any, read the tables again before a client hears of a change to them.
+    pub async fn announce_new_tables(&self) -> Result<(), Failure> {
+        if self.primary().has_company.load(Acquire) {
+            self.connect_apart().await?.run(presence::announcement()).await?;
+        }
+        Ok(())
     }
 
     /// Whether it has been read-only for longer than a switch takes, or has no member to switch to.

@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Weak;
+use std::sync::atomic::Ordering::Release;
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout, timeout_at};
@@ -134,6 +135,10 @@ impl Monitor {
         let taken = answer.text(1).and_then(|taken| taken.parse().ok()).unwrap_or(usize::MAX);
         self.presence.note(probe.is_seated, taken, asked, group.marks.now());
         member.publish(&self.presence);
+        member.has_company.store(taken > usize::from(probe.is_seated), Release);
+        if answer.text(2).is_some() {
+            group.new_tables.notify_one();
+        }
         let is_serving = group.members.len() == 1 || group.roles.lock().is_in_office(self.number);
         let sight = match is_writable {
             false => Sight::ReadOnly,

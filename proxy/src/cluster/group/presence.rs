@@ -12,8 +12,15 @@ const SEATS: usize = 8;
 const LEASE: Time = micros(Duration::from_millis(400));
 /// How long a proxy may go on writing after it was last seen seated, and so how long nobody else must be seen.
 const GRACE: Time = micros(Duration::from_secs(2));
+const NEW_TABLES: &str = "'_rhumb.new_tables'";
 
-/// Takes a seat unless `is_seated`. Gives whether the connection has one, and how many are taken.
+/// Lasts long enough for a roll call to see it, and for the tables to be read after that.
+pub fn announcement() -> String {
+    format!("DO GET_LOCK({NEW_TABLES}, 1), SLEEP(0.3), RELEASE_LOCK({NEW_TABLES})")
+}
+
+/// Takes a seat unless `is_seated`. Gives whether the connection has one, how many are taken, and whether a
+/// proxy is announcing new tables.
 pub fn roll_call(is_seated: bool) -> String {
     let each = |call: &str, rest: &str| {
         (0..SEATS).map(|seat| format!("{call}('_rhumb.proxy.{seat}'{rest}")).collect::<Vec<_>>()
@@ -23,7 +30,7 @@ pub fn roll_call(is_seated: bool) -> String {
     } else {
         format!("CASE {} ELSE 0 END", each("WHEN GET_LOCK", ", 0) THEN 1").join(" "))
     };
-    format!("SELECT {seating}, {SEATS} - {}", each("IS_FREE_LOCK", ")").join(" - "))
+    format!("SELECT {seating}, {SEATS} - {}, IS_USED_LOCK({NEW_TABLES})", each("IS_FREE_LOCK", ")").join(" - "))
 }
 
 #[derive(Debug, Default, Clone, Copy)]
