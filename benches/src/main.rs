@@ -4,6 +4,7 @@ mod bulk_load;
 mod cross_shard;
 mod haproxy;
 mod orders;
+mod overrides;
 mod point_select;
 mod process;
 mod query;
@@ -56,6 +57,8 @@ enum Benchmark {
     BulkLoad,
     /// Writes across shards, beside one plain database
     Writes,
+    /// Loading and routing by 100,000 overrides over 1,024 shards, beside the same without
+    Overrides,
 }
 
 impl Settings {
@@ -88,6 +91,7 @@ async fn main() -> Result<()> {
             Benchmark::Scan => scan::run(&settings).await?,
             Benchmark::Transactions => transactions::run(&settings).await?,
             Benchmark::BulkLoad => bulk_load::run(&settings).await?,
+            Benchmark::Overrides => overrides::run(&settings).await?,
             Benchmark::Writes => writes::run(&settings).await?,
         }
     }

@@ -19,6 +19,25 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// The step from `earlier` at which keys that get their first shard are sought there, but not yet stored.
+    /// `None` if no such step is needed.
+    pub fn step_from(&self, earlier: &Self) -> Option<Self> {
+        let mut step = self.clone();
+        for (name, database) in &mut step.databases {
+            for (table, rule) in database.tables.0.values_mut() {
+                let was = earlier.databases.get(name).and_then(|database| database.table(table));
+                let shardings = was.and_then(|was| rule.on_same_key(was));
+                let held = shardings
+                    .filter(|(new, old)| new != old && new.extends(old))
+                    .map(|(new, old)| new.holding_back(old));
+                if let (TableRule::Sharded { sharding, .. }, Some(held)) = (rule, held) {
+                    *sharding = held;
+                }
+            }
+        }
+        (step != *self).then_some(step)
+    }
+
     /// Whether some shard is this schema on this group.
     pub fn places(&self, group: &str, schema: &str) -> bool {
         let mut shards = self.databases.values().flat_map(|database| database.groups.iter().zip(&database.schemas));

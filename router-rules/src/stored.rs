@@ -23,6 +23,9 @@ pub(crate) struct StoredDatabase {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     rules: BTreeMap<String, serde_json::Value>,
     tables: BTreeMap<String, StoredTable>,
+    /// By table, while an edit is being applied: the rule whose keys are the only ones that may be stored.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    stored_by: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,7 +62,18 @@ impl From<Database> for StoredDatabase {
         for source in database.tables().filter_map(|(_, rule)| rule.sharding()?.source()) {
             rules.entry(source.name.clone()).or_insert_with(|| source.rule.clone());
         }
+        let mut stored_by = BTreeMap::new();
+        for (table, earlier) in
+            database.tables().filter_map(|(table, rule)| Some((table, rule.sharding()?.stored_by()?)))
+        {
+            // Plain modulo has no source, and holds no key back.
+            let Some(source) = earlier.source() else { continue };
+            let name = format!("earlier.{}", source.name);
+            rules.entry(name.clone()).or_insert_with(|| source.rule.clone());
+            stored_by.insert(table.to_owned(), name);
+        }
         Self {
+            stored_by,
             shards: database.shards(),
             schema: database.schema_naming().clone(),
             names: database.shard_naming().cloned(),
@@ -88,13 +102,17 @@ impl StoredDatabase {
             .map(read)
             .collect::<Result<BTreeMap<_, _>, _>>()?;
         let (plain, mut tables) = (Sharding::plain(self.shards), Tables::default());
+        let named =
+            |rule: &str| rules.get(rule).ok_or_else(|| Problem::new(format!("there is no rule {}", quoted(rule)), ""));
         for (name, table) in self.tables {
+            let earlier = self.stored_by.get(&name).map(|rule| named(rule)).transpose()?;
+            let sharded = |key, sharding: &Sharding| TableRule::Sharded {
+                key,
+                sharding: earlier.map_or_else(|| sharding.clone(), |earlier| sharding.holding_back(earlier)),
+            };
             let rule = match table {
-                StoredTable::Sharded { key, .. } => TableRule::Sharded { key, sharding: plain.clone() },
-                StoredTable::Ruled { key, rule } => {
-                    let missing = || Problem::new(format!("there is no rule {}", quoted(&rule)), "");
-                    TableRule::Sharded { key, sharding: rules.get(rule.as_str()).ok_or_else(missing)?.clone() }
-                }
+                StoredTable::Sharded { key, .. } => sharded(key, &plain),
+                StoredTable::Ruled { key, rule } => sharded(key, named(&rule)?),
                 StoredTable::Broadcast => TableRule::Broadcast,
                 StoredTable::Shard(shard) => TableRule::Whole(shards.find(&shard.to_string())?),
             };

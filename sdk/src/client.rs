@@ -47,7 +47,7 @@ impl Client {
         self.list_shards("SHOW SHARDS").await
     }
 
-    /// The shards that hold each row of `table` once between them: all for a sharded table, and shard 0 for a
+    /// The shards that hold each row of `table` once between them: those that its rule uses, and shard 0 for a
     /// broadcast table or one with no rule.
     pub async fn shards_of(&self, table: &str) -> Result<Vec<Shard>, Error> {
         self.list_shards(&format!("SHOW SHARDS FROM {}", quoted(table))).await

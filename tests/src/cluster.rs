@@ -244,8 +244,13 @@ impl Cluster {
 
     /// One more proxy on the same servers. It goes around the taps, so they see the first proxy alone.
     pub async fn start_another_proxy(&self) -> Proxy {
+        self.start_another_proxy_with(|rules| rules).await
+    }
+
+    /// The same, with its rules as `edit` leaves them.
+    pub async fn start_another_proxy_with(&self, edit: impl FnOnce(String) -> String) -> Proxy {
         let proxy = Proxy::new(self.proxy.program.clone(), self.proxy.rules.clone(), self.sandbox.folder());
-        proxy.write_rules(&proxy.rules.render(&self.sandbox));
+        proxy.write_rules(&edit(proxy.rules.render(&self.sandbox)));
         proxy.start().await;
         proxy
     }

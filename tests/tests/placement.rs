@@ -4,8 +4,12 @@
 mod algorithms;
 #[path = "placement/collations.rs"]
 mod collations;
+#[path = "placement/growing.rs"]
+mod growing;
 #[path = "placement/hints.rs"]
 mod hints;
+#[path = "placement/mycat.rs"]
+mod mycat;
 #[path = "placement/pair.rs"]
 mod pair;
 #[path = "placement/tables.rs"]

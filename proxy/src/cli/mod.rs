@@ -4,6 +4,7 @@ mod apply;
 mod check;
 mod demo;
 mod explain;
+mod import_mycat;
 mod locate;
 mod output;
 mod plan;
@@ -35,6 +36,7 @@ enum Command {
     Serve(serve::Args),
     Explain(explain::Args),
     Locate(locate::Args),
+    ImportMycat(import_mycat::Args),
     Scan(scan::Args),
     Schema(schema::Args),
 }
@@ -48,6 +50,7 @@ fn run(cli: Cli) -> miette::Result<()> {
         Command::Serve(args) => serve::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Locate(args) => locate::run(args),
+        Command::ImportMycat(args) => import_mycat::run(args),
         Command::Scan(args) => scan::run(args),
         Command::Schema(args) => schema::run(args),
     }

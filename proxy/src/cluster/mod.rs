@@ -23,6 +23,8 @@ pub use profile::Profile;
 use rhumb_rules::RulesFile;
 pub use snapshot::{Account, Snapshot};
 
+use crate::control::followers;
+
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Cluster {
@@ -90,10 +92,22 @@ impl Cluster {
         outcome
     }
 
+    /// Lets `apply` know the layout in force. It looks on every group, so one is enough.
+    async fn announce(&self, errands: &Errands) {
+        let snapshot = self.snapshot();
+        let sql = followers::announcement(snapshot.layout_version());
+        for group in snapshot.groups.iter().filter(|group| group.ready_primary().is_some()) {
+            if errands.run(group, async |connection| connection.run(&sql).await).await.is_some() {
+                return;
+            }
+        }
+    }
+
     /// Follows the rules file and the servers' tables, for ever.
     pub async fn follow(self: Arc<Self>, mut hangups: tokio::signal::unix::Signal) {
-        let mut last_fault = None;
+        let (mut last_fault, errands) = (None, Errands::new("say which layout is in force"));
         loop {
+            self.announce(&errands).await;
             let _ = tokio::time::timeout(CHECK_INTERVAL, hangups.recv()).await;
             let fault = self.refresh().await.err().map(|fault| fault.to_string());
             if let Some(fault) = fault.as_ref().filter(|_| fault != last_fault) {

@@ -162,6 +162,10 @@ impl Snapshot {
         self.rules == other.rules && self.applied.edition == other.applied.edition && self.databases == other.databases
     }
 
+    pub(super) fn layout_version(&self) -> u64 {
+        self.applied.edition.version
+    }
+
     pub fn catalogs(&self) -> Vec<Arc<Catalog>> {
         self.databases.iter().map(|(catalog, _)| catalog.clone()).collect()
     }

@@ -3,12 +3,12 @@
 use futures_util::future::join_all;
 use mysql_async::Conn;
 use mysql_async::prelude::Queryable;
-use rhumb_rules::Rules;
+use rhumb_rules::{Layout, Rules};
 
 use super::guard::{self, Verdict};
 use super::primaries::{Primaries, Primary};
 use super::record::{self, Record};
-use super::{ControlError, Finding, Findings, GroupPlan, Plan, own_tables, rows};
+use super::{ControlError, Finding, Findings, GroupPlan, Plan, followers, own_tables, rows};
 
 const NOT_READY: &str = "not every group is ready; nothing was changed";
 const INTERRUPTED: &str = "the layout is applied only in part; running apply again finishes it";
@@ -75,8 +75,16 @@ async fn carry_out(plan: &Plan, rules: &Rules, primaries: &mut Primaries) -> Res
     for copies in &plan.empty_copies {
         Findings::forbid(INTERRUPTED, copies.create(&rules.layout, primaries).await.err().as_slice())?;
     }
+    if let Some(step) = &plan.step {
+        write_records(plan, plan.version - 1, step, primaries).await?;
+        Findings::forbid(INTERRUPTED, followers::await_all(primaries, plan.version - 1).await.err().as_slice())?;
+    }
+    write_records(plan, plan.version, &rules.layout, primaries).await
+}
+
+async fn write_records(plan: &Plan, version: u64, layout: &Layout, primaries: &mut Primaries) -> Result<(), Findings> {
     for (steps, primary) in work_of(plan, primaries).into_iter().filter(|(steps, _)| steps.write_record) {
-        let record = Record { group: steps.group.clone(), version: plan.version, layout: rules.layout.clone() };
+        let record = Record { group: steps.group.clone(), version, layout: layout.clone() };
         if let Err(error) = record::write(&mut primary.conn, &record).await {
             return Findings::forbid(INTERRUPTED, &[primary.failure(error)]);
         }

@@ -10,6 +10,7 @@ mod edits;
 mod empty_copies;
 mod error;
 mod fitness;
+pub(crate) mod followers;
 mod guard;
 mod membership;
 pub(crate) mod own_tables;

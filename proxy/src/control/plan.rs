@@ -18,6 +18,9 @@ pub struct Plan {
     pub groups: Vec<GroupPlan>,
     pub empty_copies: Vec<EmptyCopies>,
     pub refusals: Vec<Finding>,
+    /// What is recorded first, one version lower, so that no proxy stores a row where another does not yet look.
+    #[serde(skip)]
+    pub(super) step: Option<Layout>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -48,7 +51,9 @@ impl Plan {
         let (applied, applied_version) = newest.map_or((&nothing, 0), |record| (&record.layout, record.version));
         // Finishing an interrupted apply keeps its version.
         let unchanged = newest.is_some() && survey.newest_records().all(|record| record.layout == rules.layout);
-        let version = if unchanged { applied_version } else { applied_version.saturating_add(1) };
+        let step = rules.layout.step_from(applied);
+        let version =
+            if unchanged { applied_version } else { applied_version.saturating_add(1 + u64::from(step.is_some())) };
 
         empty_copies.retain(|_| refusals.is_empty());
         let groups = rules.groups.iter().filter(|_| refusals.is_empty()).filter_map(|(name, group)| {
@@ -61,6 +66,7 @@ impl Plan {
             groups: groups.collect(),
             empty_copies,
             refusals,
+            step,
         }
     }
 
@@ -118,6 +124,9 @@ impl fmt::Display for Plan {
         }
         for EmptyCopies { database, table, shards, .. } in &self.empty_copies {
             writeln!(formatter, "{database}.{table}: create an empty copy on {}", shards.in_words())?;
+        }
+        if self.step.is_some() && self.refusals.is_empty() {
+            writeln!(formatter, "Keys that had no shard are stored once every running proxy has the new rules.")?;
         }
         for group in &self.groups {
             writeln!(formatter, "group {} ({}):", group.group, group.server)?;

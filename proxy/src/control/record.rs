@@ -25,7 +25,7 @@ pub struct Record {
 /// Tells one recorded layout from another without reading it. Versions start over when the records are deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Edition {
-    version: u64,
+    pub version: u64,
     checksum: u32,
 }
 

@@ -1,6 +1,8 @@
 //! What one rule does to the keys of another.
 
-use crate::sharding;
+use rhumb_rules::{Key, Layout};
+
+use crate::{sharding, shop};
 
 const RANGES: &str = "algorithm = 'ranges'\nranges.0 = '0-99'";
 const LIST: &str = "algorithm = 'list'\nvalues.0 = ['a']";
@@ -35,4 +37,17 @@ fn an_edit_is_told_in_words_and_extends_only_if_no_key_moves() {
         assert_eq!(new.extends(&old), extends, "{after}");
         assert!(new.changes_from(&old).contains(words), "{}", new.changes_from(&old));
     }
+}
+
+#[test]
+fn the_step_before_an_extension_holds_back_only_the_new_keys_and_is_stored_whole() {
+    let layout = |more: &str| shop(4, &format!("[databases.shop.tables.t]\nkey = 'k'\n{RANGES}\n{more}")).layout;
+    let (old, new) = (layout(""), layout("ranges.1 = '100-199'"));
+    assert_eq!([new.step_from(&new), old.step_from(&new)], [None, None]);
+    let step = new.step_from(&old).unwrap();
+    let stored: Layout = serde_json::from_str(&serde_json::to_string(&step).unwrap()).unwrap();
+    let sharding = stored.databases["shop"].table("t").unwrap().sharding().unwrap();
+    let fate = |key| (sharding.shard(Key::Number(key)), sharding.holds_back(Key::Number(key)));
+    assert_eq!([fate(99), fate(100)], [(Some(0), false), (Some(1), true)]);
+    assert_eq!(new.step_from(&stored), Some(step), "an apply that was cut short takes the step again");
 }

@@ -3,10 +3,12 @@
 mod algorithms;
 mod edits;
 mod faults;
+mod mycat_import;
 mod mycat_values;
 mod naming;
 mod properties;
 mod reading;
+mod schema;
 
 use rhumb_rules::{Layout, Rules, Sharding};
 

@@ -204,6 +204,12 @@ impl KeyRule {
     #[inline]
     pub fn storing(&self, value: ParameterValue) -> Result<u32, SqlError> {
         let key = self.stored(value).ok_or_else(|| self.unreadable())?;
+        if self.sharding.holds_back(key) && self.sharding.shard(key).is_some() {
+            return Err(refusal::because(
+                format!("this value of the key {} is just getting its shard", self.name),
+                "try again once rhumb apply has finished",
+            ));
+        }
         self.sharding.shard(key).ok_or_else(|| {
             let value = self.sharding.reads().spell(key);
             refusal::because(
