@@ -2,12 +2,14 @@
 
 mod bulk_load;
 mod cross_shard;
+mod fail_over;
 mod haproxy;
 mod orders;
 mod overrides;
 mod point_select;
 mod process;
 mod query;
+mod read_split;
 mod scan;
 mod slow_client;
 mod sysbench;
@@ -39,6 +41,10 @@ struct Settings {
     slow_client: slow_client::Settings,
     #[command(flatten, next_help_heading = "transactions")]
     transactions: transactions::Settings,
+    #[command(flatten, next_help_heading = "read-split")]
+    read_split: read_split::Settings,
+    #[command(flatten, next_help_heading = "fail-over")]
+    fail_over: fail_over::Settings,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -59,6 +65,10 @@ enum Benchmark {
     Writes,
     /// Loading and routing by 100,000 overrides over 1,024 shards, beside the same without
     Overrides,
+    /// The share of reads that replicas serve, at each level of consistency, through one proxy and two
+    ReadSplit,
+    /// How soon writes resume after a promotion, and one group's latency while the other is frozen
+    FailOver,
 }
 
 impl Settings {
@@ -93,6 +103,8 @@ async fn main() -> Result<()> {
             Benchmark::BulkLoad => bulk_load::run(&settings).await?,
             Benchmark::Overrides => overrides::run(&settings).await?,
             Benchmark::Writes => writes::run(&settings).await?,
+            Benchmark::ReadSplit => read_split::run(&settings).await?,
+            Benchmark::FailOver => fail_over::run(&settings).await?,
         }
     }
     Ok(())

@@ -15,6 +15,7 @@ use crate::table::{Table, count, decimal};
 use crate::timing::median;
 
 const UNSHARDED: &str = "whole";
+/// For each contender. Together they outlast the time that Rhumb takes to find that it is the only proxy.
 const WARM_UP_SECONDS: u32 = 1;
 
 #[derive(clap::Args)]
@@ -29,6 +30,9 @@ pub struct Settings {
     /// Measure only this protocol [default: both; with --hold, text]
     #[arg(long)]
     form: Option<Form>,
+    /// Give each group a replica, which Rhumb then reads from at the default level of consistency
+    #[arg(long)]
+    replicas: bool,
 }
 
 /// In the order of [`Field::contenders`].
@@ -61,12 +65,13 @@ struct Field {
 pub async fn run(settings: &crate::Settings) -> Result<()> {
     let (own, rounds) = (&settings.point_select, settings.rounds);
     for rows in settings.sizes(&[100_000]) {
-        let cluster = load(rows).await?;
+        let cluster = load(rows, own.replicas).await?;
         let pinned = Field::start(&cluster, rows, Some(1), Cores::one()?).await?;
         if let Some(route) = own.hold {
             return pinned.hold(route, &cluster, own, rounds).await;
         }
-        let title = format!("Point select, {} rows, {CLIENTS} clients", count(rows));
+        let replicas = if own.replicas { ", one replica a group" } else { "" };
+        let title = format!("Point select, {} rows{replicas}, {CLIENTS} clients", count(rows));
         pinned.compare(format!("{title}: all on one core, one proxy thread"), own, rounds).await?;
         let unpinned = Field::start(&cluster, rows, None, Cores::all()?).await?;
         unpinned.compare(format!("{title}: unpinned, default threads"), own, rounds).await?;
@@ -74,13 +79,14 @@ pub async fn run(settings: &crate::Settings) -> Result<()> {
     Ok(())
 }
 
-async fn load(rows: u32) -> Result<Cluster> {
+async fn load(rows: u32, has_replicas: bool) -> Result<Cluster> {
     eprintln!("point-select: loading {} rows", count(rows));
-    let cluster = crate::cluster(r#"sbtest1 = { key = "id" }"#).start().await;
+    let cluster = crate::cluster(r#"sbtest1 = { key = "id" }"#).replicas_a_group(has_replicas.into()).start().await;
     sharded(&cluster, rows).prepare().await?;
     let mut direct = cluster.primary("a").connect().await.into_diagnostic()?;
     direct.query_drop(format!("CREATE DATABASE {UNSHARDED}")).await.into_diagnostic()?;
     unsharded(&cluster, rows).prepare().await?;
+    cluster.catch_up().await;
     Ok(cluster)
 }
 

@@ -1,5 +1,6 @@
 //! Repeats, times and limits loads.
 
+use std::iter::Sum;
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
@@ -39,7 +40,21 @@ impl Timings {
     }
 
     pub fn median_milliseconds(&self) -> f64 {
-        self.microseconds.value_at_quantile(0.5) as f64 / 1000.0
+        self.milliseconds_at(0.5)
+    }
+
+    pub fn milliseconds_at(&self, quantile: f64) -> f64 {
+        self.microseconds.value_at_quantile(quantile) as f64 / 1000.0
+    }
+
+    pub fn count(&self) -> u64 {
+        self.microseconds.len()
+    }
+}
+
+impl Sum for Timings {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::new(), |all, part| Self { microseconds: all.microseconds + part.microseconds })
     }
 }
 
