@@ -1,7 +1,7 @@
 //! Reads cases. The module above describes their syntax.
 
-use std::fs;
 use std::path::Path;
+use std::{fmt, fs};
 
 use mysql_async::Value;
 
@@ -28,11 +28,28 @@ pub(super) struct Statement {
     pub refusal: Option<String>,
     /// Whether it has an outer ORDER BY.
     pub is_ordered: bool,
+    /// Whether it is an INSERT, REPLACE, UPDATE, DELETE or LOAD DATA.
+    pub is_write: bool,
+    /// Whether the order in which it takes its rows, and so their numbers in messages, is the same under any plan.
+    pub has_row_order: bool,
+    /// Whether warnings of deprecated syntax are compared.
+    pub heeds_deprecations: bool,
+    /// What the client sends when asked for a local file.
+    pub file: Option<Vec<u8>>,
+    /// What the reference runs in its place.
+    pub equivalent: Option<Box<Statement>>,
 }
 
 impl Case {
     pub fn parse(line: &str) -> Self {
         Self { origin: "case".into(), statements: line.split(" ;; ").map(Statement::parse).collect() }
+    }
+
+    /// Gives each LOAD DATA this file.
+    pub fn with_file(mut self, file: &[u8]) -> Self {
+        let loads = self.statements.iter_mut().filter(|statement| statement.text.starts_with("LOAD"));
+        loads.for_each(|statement| statement.file = Some(file.to_vec()));
+        self
     }
 
     /// The cases of `tests/cases/{name}`.
@@ -44,6 +61,10 @@ impl Case {
             lines.map(|(line, number)| Self { origin: format!("{name}:{number}"), ..Self::parse(line) }).collect();
         assert!(!cases.is_empty(), "{} has no cases", path.display());
         cases
+    }
+
+    pub(super) fn text(&self) -> String {
+        self.statements.iter().map(Statement::to_string).collect::<Vec<_>>().join(" ;; ")
     }
 
     /// Errs towards yes, which only costs time.
@@ -59,11 +80,19 @@ impl Case {
 
 impl Statement {
     pub fn parse(written: &str) -> Self {
-        let (mut rest, refusal) = match written.rsplit_once(" !! ") {
-            Some((sql, refusal)) => (sql, Some(refusal.trim().to_owned())),
-            None => (written, None),
+        let mut rest = written;
+        let mut cut = |mark: &str| {
+            let (before, after) = rest.rsplit_once(mark)?;
+            rest = before;
+            Some(after)
         };
-        let mut statement = Self { refusal, ..Self::default() };
+        let mut statement = Self {
+            refusal: cut(" !! ").map(|refusal| refusal.trim().to_owned()),
+            equivalent: cut(" == ").map(|equivalent| Box::new(Self::parse(equivalent))),
+            file: cut(" <<< ").map(file_bytes),
+            heeds_deprecations: true,
+            ..Self::default()
+        };
         let (mut outer, mut depth) = (String::new(), 0);
         while let Some(first) = rest.chars().next() {
             if let Some((literal, value)) = parameter(rest) {
@@ -84,8 +113,42 @@ impl Statement {
         }
         let words: Vec<_> = outer.split_whitespace().collect();
         statement.is_ordered = words.windows(2).any(|pair| pair == ["ORDER", "BY"]);
+        let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
+        let adds_rows = matches!(words.first(), Some(&("INSERT" | "REPLACE" | "LOAD")));
+        statement.is_write = adds_rows || matches!(words.first(), Some(&("UPDATE" | "DELETE")));
+        let lists_rows = has(&["VALUES", "VALUE", "SET", "LOAD"]) && !has(&["SELECT"]);
+        statement.has_row_order = adds_rows && (lists_rows || statement.is_ordered);
         statement
     }
+
+    pub fn on_reference(&self) -> &Self {
+        self.equivalent.as_deref().unwrap_or(self)
+    }
+}
+
+impl fmt::Display for Statement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)?;
+        self.file.iter().try_for_each(|file| write!(f, " <<< {:.2000}", file.escape_ascii().to_string()))
+    }
+}
+
+/// Reads the escapes that `escape_ascii` writes.
+fn file_bytes(written: &str) -> Vec<u8> {
+    let (mut file, mut bytes) = (Vec::new(), written.bytes());
+    while let Some(byte) = bytes.next() {
+        file.push(match (byte == b'\\').then(|| bytes.next()).flatten() {
+            Some(b'n') => b'\n',
+            Some(b'r') => b'\r',
+            Some(b't') => b'\t',
+            Some(b'x') => {
+                let digits: String = bytes.by_ref().take(2).map(char::from).collect();
+                u8::from_str_radix(&digits, 16).expect("two hexadecimal digits")
+            }
+            escaped => escaped.unwrap_or(byte),
+        });
+    }
+    file
 }
 
 /// The length of the string or quoted name that `sql` starts with.
@@ -197,6 +260,23 @@ mod tests {
         assert!(Statement::parse("(SELECT a FROM t) order /* c */ by(a)").is_ordered);
         for sql in ["SELECT RANK() OVER (ORDER BY a) FROM t", "SELECT 'it\\'s ORDER BY'", "SELECT 1 # ORDER BY a"] {
             assert!(!Statement::parse(sql).is_ordered, "{sql}");
+        }
+    }
+
+    #[test]
+    fn a_file_follows_its_statement() {
+        let statement = Statement::parse(r"LOAD DATA LOCAL INFILE 'f' INTO TABLE t <<< 1\t\\N\xff\r\n !! no");
+        assert_eq!(statement.text, "LOAD DATA LOCAL INFILE 'f' INTO TABLE t");
+        assert_eq!(statement.file.as_deref(), Some(&b"1\t\\N\xff\r\n"[..]));
+    }
+
+    #[test]
+    fn only_listed_or_sorted_new_rows_have_an_order() {
+        for sql in ["INSERT t VALUES ((SELECT 1))", "REPLACE t SELECT a FROM u ORDER BY a"] {
+            assert!(Statement::parse(sql).has_row_order, "{sql}");
+        }
+        for sql in ["INSERT t SELECT a FROM u ON DUPLICATE KEY UPDATE a = VALUES(a)", "UPDATE t SET a = 1"] {
+            assert!(!Statement::parse(sql).has_row_order, "{sql}");
         }
     }
 

@@ -4,11 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::{StreamExt, stream};
 use mysql_async::consts::{ColumnFlags, ColumnType};
 use mysql_async::prelude::{Protocol, Queryable};
 use mysql_async::{Column, Conn, QueryResult, Row, ServerError, Value};
 
 use super::case::Statement;
+use super::remarks::Remarks;
 use super::sample::TABLES;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -18,6 +20,7 @@ const NOT_PREPARABLE: u16 = 1295;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     Text,
+    /// LOAD DATA cannot be prepared. In this form its file goes in many small packets instead.
     Prepared,
 }
 
@@ -34,6 +37,7 @@ pub(super) enum Widths {
 #[derive(Debug)]
 pub(super) enum Outcome {
     Answered(Vec<Answer>),
+    Wrote(Answer, Remarks),
     Failed(ServerError),
     /// The connection broke, hung or did not keep to the protocol.
     Lost(String),
@@ -48,16 +52,24 @@ pub(super) enum Answer {
 impl Outcome {
     pub async fn of(statement: &Statement, form: Form, connection: &mut Conn) -> Self {
         let Statement { text, prepared, parameters, is_ordered, .. } = statement;
-        let answers = async {
-            match form {
-                Form::Text => read_answers(connection.query_iter(text.as_str()).await?, *is_ordered).await,
-                Form::Prepared => {
-                    read_answers(connection.exec_iter(prepared.as_str(), parameters.clone()).await?, *is_ordered).await
+        if let Some(file) = &statement.file {
+            offer_file(connection, cut_into_packets(file, form));
+        }
+        let outcome = async {
+            let mut answers = if form == Form::Text || statement.file.is_some() {
+                read_answers(connection.query_iter(text.as_str()).await?, *is_ordered).await?
+            } else {
+                read_answers(connection.exec_iter(prepared.as_str(), parameters.clone()).await?, *is_ordered).await?
+            };
+            Ok(match answers[..] {
+                [Answer::Done { .. }] if statement.is_write => {
+                    Self::Wrote(answers.remove(0), Remarks::read(connection, statement).await?)
                 }
-            }
+                _ => Self::Answered(answers),
+            })
         };
-        match tokio::time::timeout(PATIENCE, answers).await {
-            Ok(Ok(answers)) => Self::Answered(answers),
+        match tokio::time::timeout(PATIENCE, outcome).await {
+            Ok(Ok(outcome)) => outcome,
             Ok(Err(mysql_async::Error::Server(error))) => Self::Failed(error),
             Ok(Err(error)) => Self::Lost(error.to_string()),
             Err(_) => Self::Lost(format!("no answer in {} s", PATIENCE.as_secs())),
@@ -76,12 +88,27 @@ impl Outcome {
             {
                 None
             }
+            (Self::Wrote(got, remarks), Self::Wrote(expected, expected_remarks)) => {
+                got.difference_from(expected, widths).or_else(|| remarks.difference_from(expected_remarks))
+            }
             (Self::Answered(got), Self::Answered(expected)) if got.len() == expected.len() => {
                 got.iter().zip(expected).find_map(|(got, expected)| got.difference_from(expected, widths))
             }
             _ => Some(contrast(self, expected)),
         }
     }
+}
+
+/// Has the connection answer the next request for a local file with these packets.
+pub fn offer_file(connection: &mut Conn, packets: Vec<Vec<u8>>) {
+    connection.set_infile_handler(async { Ok(stream::iter(packets).map(|packet| Ok(packet.into())).boxed()) });
+}
+
+fn cut_into_packets(mut file: &[u8], form: Form) -> Vec<Vec<u8>> {
+    let longest = if form == Form::Text { 1 << 16 } else { 4 + file.len() / 200 };
+    let mut rng = fastrand::Rng::with_seed(file.len() as u64);
+    let packet = || file.split_off(..rng.usize(1..=longest).min(file.len())).filter(|packet| !packet.is_empty());
+    std::iter::from_fn(packet).map(<[u8]>::to_vec).collect()
 }
 
 impl Answer {
@@ -125,7 +152,7 @@ pub(super) fn first_difference(noun: &str, got: &[String], expected: &[String]) 
     Some(format!("{noun} {} differs ({counts})\n{}", at + 1, contrast(item(got), item(expected))))
 }
 
-fn contrast(got: impl fmt::Display, expected: impl fmt::Display) -> String {
+pub(super) fn contrast(got: impl fmt::Display, expected: impl fmt::Display) -> String {
     format!("got      {got}\nexpected {expected}")
 }
 
@@ -199,6 +226,7 @@ impl fmt::Display for Outcome {
             Self::Answered(answers) => {
                 f.write_str(&answers.iter().map(Answer::to_string).collect::<Vec<_>>().join(", then "))
             }
+            Self::Wrote(answer, _) => answer.fmt(f),
             Self::Failed(error) => write!(f, "error {} ({}): {}", error.code, error.state, error.message),
             Self::Lost(reason) => write!(f, "a lost connection: {reason}"),
         }

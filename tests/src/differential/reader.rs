@@ -30,7 +30,7 @@ impl<'a> Reader<'a> {
             *self = Self::connect(self.differential).await;
         }
         match expected {
-            Outcome::Answered(_) => Ok(Verdict::of(form, sql, &got, &expected, Widths::OfStoredColumns)),
+            Outcome::Answered(_) => Ok(Verdict::of(form, &statement, &got, &expected, Widths::OfStoredColumns)),
             _ => Err(Verdict::explain(form, sql, &format!("the reference gave {expected}"))),
         }
     }

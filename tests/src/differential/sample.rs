@@ -28,6 +28,8 @@ pub struct Table {
     /// Names and definitions.
     pub columns: &'static [(&'static str, &'static str)],
     indexes: &'static str,
+    /// Each as it follows CREATE TRIGGER.
+    triggers: &'static [&'static str],
     generate: fn(&mut Rng) -> Vec<Row>,
 }
 
@@ -55,6 +57,7 @@ pub const TABLES: [Table; 5] = [
             ("created_at", "TIMESTAMP NULL"),
         ],
         indexes: "PRIMARY KEY (user_id)",
+        triggers: &[],
         generate: users,
     },
     Table {
@@ -73,6 +76,7 @@ pub const TABLES: [Table; 5] = [
             ("created_at", "DATETIME(3)"),
         ],
         indexes: "PRIMARY KEY (id), KEY by_user (user_id)",
+        triggers: &[],
         generate: orders,
     },
     Table {
@@ -91,6 +95,7 @@ pub const TABLES: [Table; 5] = [
             ("token", "VARBINARY(8)"),
         ],
         indexes: "PRIMARY KEY (user_id, id)",
+        triggers: &[],
         generate: task_records,
     },
     Table {
@@ -98,6 +103,7 @@ pub const TABLES: [Table; 5] = [
         spread: Spread::Broadcast,
         columns: &[("code", "CHAR(6) NOT NULL"), ("name", "VARCHAR(30) NOT NULL"), ("timezone", "VARCHAR(32)")],
         indexes: "PRIMARY KEY (code)",
+        triggers: &[],
         generate: |_| {
             fixed(&[
                 "'110000', '北京', 'Asia/Shanghai'",
@@ -113,24 +119,40 @@ pub const TABLES: [Table; 5] = [
         spread: Spread::NoRule,
         columns: &[("name", "VARCHAR(20) NOT NULL"), ("value", "INT")],
         indexes: "PRIMARY KEY (name)",
+        triggers: &[],
         generate: |_| fixed(&["'free_shipping', 250", "'featured_user', 70", "'blank', NULL"]),
     },
 ];
 
 /// The lines for `[databases.shop.tables]`.
-pub fn rules() -> String {
+pub fn rules(tables: &[&Table]) -> String {
     let rule = |(name, spread)| match spread {
         Spread::ByUserId => format!("{name} = {{ key = \"user_id\" }}\n"),
         Spread::Broadcast => format!("{name} = {{ broadcast = true }}\n"),
         Spread::NoRule => String::new(),
     };
-    TABLES.iter().map(|table| (table.name, table.spread)).chain(SCRATCH_TABLES).map(rule).collect()
+    tables.iter().map(|table| (table.name, table.spread)).chain(SCRATCH_TABLES).map(rule).collect()
 }
 
 impl Table {
-    pub fn create_statement(&self) -> String {
+    /// A table without rows. A sharded one must have the column `user_id`.
+    pub const fn empty(
+        name: &'static str,
+        spread: Spread,
+        columns: &'static [(&'static str, &'static str)],
+        indexes: &'static str,
+    ) -> Self {
+        Self { name, spread, columns, indexes, triggers: &[], generate: |_| Vec::new() }
+    }
+
+    pub const fn with_triggers(self, triggers: &'static [&'static str]) -> Self {
+        Self { triggers, ..self }
+    }
+
+    pub(super) fn create_statements(&self) -> Vec<String> {
         let columns: String = self.columns.iter().map(|(name, definition)| format!("{name} {definition}, ")).collect();
-        format!("CREATE TABLE {} ({columns}{})", self.name, self.indexes)
+        let triggers = self.triggers.iter().map(|trigger| format!("CREATE TRIGGER {trigger}"));
+        [format!("CREATE TABLE {} ({columns}{})", self.name, self.indexes)].into_iter().chain(triggers).collect()
     }
 
     pub(super) fn rows(&self, seed: u64) -> Vec<Row> {
@@ -141,7 +163,7 @@ impl Table {
     pub(super) fn refill_statements<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Vec<String> {
         let tuples: Vec<_> = rows.map(|row| format!("({})", row.literals.join(", "))).collect();
         let insert = (!tuples.is_empty()).then(|| format!("INSERT INTO {} VALUES {}", self.name, tuples.join(", ")));
-        [format!("DELETE FROM {}", self.name)].into_iter().chain(insert).collect()
+        ["SET foreign_key_checks = 0".into(), format!("DELETE FROM {}", self.name)].into_iter().chain(insert).collect()
     }
 
     pub(super) fn exists_on(&self, shard: u32) -> bool {

@@ -1,88 +1,93 @@
 //! Loads, checks and restores the sample rows on the shards and on the reference, without the proxy's help.
 
-use futures_util::future::{join, try_join_all};
+use std::ops::Range;
+
+use futures_util::future::{join, try_join, try_join_all};
 use mysql_async::Conn;
 use mysql_async::prelude::Queryable;
 use rhumb_sandbox::{Sandbox, connect};
 
+use super::Case;
 use super::outcome::first_difference;
-use super::sample::{Row, Spread, TABLES, Table};
-use crate::Cluster;
+use super::sample::{Row, Spread, Table};
+use crate::{Cluster, Server};
 
-/// The sorted rows of each table on each shard, indexed in that order.
-type Contents = Vec<Vec<Vec<String>>>;
+/// The sorted rows of a table on each shard.
+type Contents = Vec<Vec<String>>;
 
 pub(super) struct Store {
     /// A server of its own, so that a statement which reaches a shard with its names unchanged finds no table.
     reference: Sandbox,
-    rows: Vec<Vec<Row>>,
+    tables: Vec<Filled>,
+}
+
+struct Filled {
+    table: &'static Table,
+    rows: Vec<Row>,
     pristine: Contents,
 }
 
+/// What a table holds now.
+struct Found<'a> {
+    filled: &'a Filled,
+    on_shards: Contents,
+    on_reference: Contents,
+}
+
 impl Store {
-    pub async fn load(cluster: &Cluster, reference: Sandbox, seed: u64) -> Self {
-        let rows = TABLES.iter().map(|table| table.rows(seed)).collect();
-        let mut store = Self { reference, rows, pristine: Contents::new() };
-        let create = |shard| TABLES.iter().filter(move |table| table.exists_on(shard)).map(Table::create_statement);
-        let on_shards = async {
-            cluster.on_every_shard(|shard| create(shard).collect()).await;
-            store.refill_shards(cluster, |_, _| true).await;
+    pub async fn load(cluster: &Cluster, reference: Sandbox, tables: Vec<&'static Table>, seed: u64) -> Self {
+        let fill = |table: &'static Table| Filled { table, rows: table.rows(seed), pristine: Contents::new() };
+        let mut store = Self { reference, tables: tables.into_iter().map(fill).collect() };
+        let create = |shard| {
+            let present = store.tables.iter().filter(|filled| filled.table.exists_on(shard));
+            present.flat_map(|filled| [filled.table.create_statements(), filled.refill(shard)].concat()).collect()
         };
-        join(on_shards, store.reset_reference()).await;
-        store.pristine = store.read_reference().await.expect("the sample tables");
+        join(cluster.on_every_shard(create), store.reset_reference()).await;
+        let mut reference = store.reference().await;
+        for filled in &mut store.tables {
+            filled.pristine = read_reference(&mut reference, filled.table).await.expect("the sample tables");
+        }
         store
     }
 
-    pub async fn reference(&self) -> Conn {
-        let url = format!("{}/{}", self.reference.groups()[0].primary.url(), Cluster::DATABASE);
-        connect(&url).await.expect("a running reference")
+    pub fn reference_server(&self) -> &Server {
+        &self.reference.groups()[0].primary
     }
 
-    /// Says how the shards differ from the reference, if they do, and puts the sample rows back on both.
-    pub async fn check_and_restore(&self, cluster: &Cluster) -> Option<String> {
-        let (stored, expected) = join(read_shards(cluster), self.read_reference()).await;
-        let intact = "the sample tables: a case must undo any change to their definitions";
-        let (stored, expected) = (stored.expect(intact), expected.expect(intact));
-        join(
-            self.refill_shards(cluster, |table, shard| stored[table][shard] != self.pristine[table][shard]),
-            self.refill_reference(|table| expected[table] != self.pristine[table]),
-        )
-        .await;
-        TABLES.iter().zip(stored.iter().zip(&expected)).find_map(|(table, (stored, expected))| {
-            stored.iter().zip(expected).enumerate().find_map(|(shard, (stored, expected))| {
-                let difference = first_difference("row", stored, expected)?;
-                Some(format!("afterwards, in {} on shard {shard}, {difference}", table.name))
-            })
-        })
+    pub fn reference_url(&self) -> String {
+        format!("{}/{}", self.reference_server().url(), Cluster::DATABASE)
+    }
+
+    pub async fn reference(&self) -> Conn {
+        connect(&self.reference_url()).await.expect("a running reference")
+    }
+
+    /// Says how the shards differ from the reference, if they do. Uncommitted rows count.
+    pub async fn check(&self, cluster: &Cluster, case: &Case) -> Option<String> {
+        let found = self.read(cluster, case, "READ UNCOMMITTED").await;
+        found.iter().find_map(Found::difference)
+    }
+
+    /// Says how the committed rows differ, if they do, and puts the sample rows back on both sides.
+    pub async fn check_and_restore(&self, cluster: &Cluster, case: &Case) -> Option<String> {
+        let found = self.read(cluster, case, "READ COMMITTED").await;
+        let refill_shard = |shard: u32| {
+            let is_stale = |found: &&Found| found.on_shards[shard as usize] != found.filled.pristine[shard as usize];
+            found.iter().filter(is_stale).flat_map(|found| found.filled.refill(shard)).collect()
+        };
+        let stale = found.iter().filter(|found| found.on_reference != found.filled.pristine);
+        let refill_reference = stale.flat_map(|found| found.filled.refill_whole());
+        join(cluster.on_every_shard(refill_shard), self.run_on_reference(refill_reference)).await;
+        found.iter().find_map(Found::difference)
     }
 
     /// Makes the reference's database anew.
     pub async fn reset_reference(&self) {
-        let mut connection = self.reference.groups()[0].primary.connect().await.expect("a running reference");
+        let mut connection = self.reference_server().connect().await.expect("a running reference");
         let recreate = format!("DROP DATABASE IF EXISTS {0}; CREATE DATABASE {0}", Cluster::DATABASE);
         connection.query_drop(recreate).await.expect("a new database");
-        self.run_on_reference(TABLES.iter().map(Table::create_statement)).await;
-        self.refill_reference(|_| true).await;
-    }
-
-    /// Refills the tables whose index `is_stale` accepts.
-    async fn refill_reference(&self, is_stale: impl Fn(usize) -> bool) {
-        let stale = (0..TABLES.len()).filter(|&index| is_stale(index));
-        self.run_on_reference(stale.flat_map(|index| TABLES[index].refill_statements(self.rows[index].iter()))).await;
-    }
-
-    async fn refill_shards(&self, cluster: &Cluster, is_stale: impl Fn(usize, usize) -> bool) {
-        let refill = |shard: u32| {
-            let mut statements = Vec::new();
-            for (index, table) in TABLES.iter().enumerate() {
-                if table.exists_on(shard) && is_stale(index, shard as usize) {
-                    let share = self.rows[index].iter().filter(|row| table.homes(row.user_id).contains(&shard));
-                    statements.extend(table.refill_statements(share));
-                }
-            }
-            statements
-        };
-        cluster.on_every_shard(refill).await;
+        let create = |filled: &Filled| [filled.table.create_statements(), filled.refill_whole()].concat();
+        self.run_on_reference(self.tables.iter().flat_map(create)).await;
     }
 
     async fn run_on_reference(&self, statements: impl Iterator<Item = String>) {
@@ -92,50 +97,95 @@ impl Store {
         }
     }
 
-    /// The reference's rows, dealt out as the shards must hold them.
-    async fn read_reference(&self) -> mysql_async::Result<Contents> {
-        let mut connection = self.reference().await;
-        let mut contents = empty_contents();
-        for (table, shards) in TABLES.iter().zip(&mut contents) {
-            let key = if table.spread == Spread::ByUserId { "user_id" } else { "0" };
-            let select = format!("SELECT {key}, {} FROM {}", row_as_text(table), table.name);
-            for (user_id, row) in sorted_rows(&mut connection, select).await? {
-                table.homes(user_id).for_each(|shard| shards[shard as usize].push(row.clone()));
-            }
+    /// The tables that the case names.
+    async fn read(&self, cluster: &Cluster, case: &Case, isolation: &str) -> Vec<Found<'_>> {
+        let isolated = async |mut connection: Conn| {
+            let isolate = format!("SET SESSION TRANSACTION ISOLATION LEVEL {isolation}");
+            connection.query_drop(isolate).await.expect("an isolation level");
+            connection
+        };
+        let mut reference = isolated(self.reference().await).await;
+        let mut primaries = Vec::new();
+        for (primary, shards) in cluster.primaries() {
+            primaries.push((isolated(primary.connect().await.expect("a running primary")).await, shards));
         }
-        Ok(contents)
+        let mut found = Vec::new();
+        for filled in self.tables.iter().filter(|filled| case.mentions(filled.table.name)) {
+            let both =
+                try_join(read_shards(&mut primaries, filled.table), read_reference(&mut reference, filled.table));
+            let intact = "the sample tables: a case must undo any change to their definitions";
+            let (on_shards, on_reference) = both.await.expect(intact);
+            found.push(Found { filled, on_shards, on_reference });
+        }
+        found
     }
 }
 
-/// One query a server and table.
-async fn read_shards(cluster: &Cluster) -> mysql_async::Result<Contents> {
-    let reads = cluster.primaries().map(async |(primary, shards)| {
-        let mut connection = primary.connect().await.expect("a running primary");
-        let mut found = Vec::new();
-        for (index, table) in TABLES.iter().enumerate() {
-            let (row, name) = (row_as_text(table), table.name);
-            let arm = |shard| format!("SELECT {shard}, {row} FROM {}.{name}", Cluster::schema_of(shard));
-            let arms: Vec<_> = shards.clone().filter(|&shard| table.exists_on(shard)).map(arm).collect();
-            if !arms.is_empty() {
-                found.push((index, sorted_rows(&mut connection, arms.join(" UNION ALL ")).await?));
-            }
-        }
-        mysql_async::Result::Ok(found)
+impl Filled {
+    fn refill(&self, shard: u32) -> Vec<String> {
+        self.table.refill_statements(self.rows.iter().filter(|row| self.table.homes(row.user_id).contains(&shard)))
+    }
+
+    fn refill_whole(&self) -> Vec<String> {
+        self.table.refill_statements(self.rows.iter())
+    }
+}
+
+impl Found<'_> {
+    fn difference(&self) -> Option<String> {
+        self.on_shards.iter().zip(&self.on_reference).enumerate().find_map(|(shard, (stored, expected))| {
+            let difference = first_difference("row", stored, expected)?;
+            Some(format!("afterwards, in {} on shard {shard}, {difference}", self.filled.table.name))
+        })
+    }
+}
+
+/// The reference's rows, dealt out as the shards must hold them.
+async fn read_reference(reference: &mut Conn, table: &Table) -> mysql_async::Result<Contents> {
+    let mut contents = empty_contents();
+    let key = if table.spread == Spread::ByUserId { "CAST(user_id AS SIGNED)" } else { "0" };
+    let select = format!("SELECT {key}, {} FROM {}", row_as_text(table), table.name);
+    for (user_id, row) in sorted_rows(reference, select).await? {
+        table.homes(user_id).for_each(|shard| contents[shard as usize].push(row.clone()));
+    }
+    Ok(contents)
+}
+
+/// One query a server.
+async fn read_shards(primaries: &mut [(Conn, Range<u32>)], table: &Table) -> mysql_async::Result<Contents> {
+    let row = row_as_text(table);
+    let reads = primaries.iter_mut().map(async |(connection, shards)| {
+        let arm = |shard| format!("SELECT {shard}, {row} FROM {}.{}", Cluster::schema_of(shard), table.name);
+        let arms: Vec<_> = shards.clone().filter(|&shard| table.exists_on(shard)).map(arm).collect();
+        if arms.is_empty() { Ok(Vec::new()) } else { sorted_rows(connection, arms.join(" UNION ALL ")).await }
     });
     let mut contents = empty_contents();
-    for (table, rows) in try_join_all(reads).await?.into_iter().flatten() {
-        rows.into_iter().for_each(|(shard, row)| contents[table][shard as usize].push(row));
+    for (shard, row) in try_join_all(reads).await?.into_iter().flatten() {
+        contents[shard as usize].push(row);
     }
     Ok(contents)
 }
 
 fn empty_contents() -> Contents {
-    vec![vec![Vec::new(); Cluster::SHARDS as usize]; TABLES.len()]
+    vec![Vec::new(); Cluster::SHARDS as usize]
 }
 
 /// An expression for a whole row as one string, which a UNION cannot convert.
 fn row_as_text(table: &Table) -> String {
-    let value = |(name, _): &(&str, &str)| format!("IFNULL(CONCAT('[', CAST({name} AS BINARY), ']'), 'NULL')");
+    let value = |&(name, definition): &(&str, &str)| {
+        // As text, two different values of these types can look the same.
+        let exact = match definition.split([' ', '(']).next() {
+            Some("FLOAT") => format!("{name} + 0e0"),
+            // The two sides read their clocks at different moments.
+            _ if definition.contains("CURRENT_TIMESTAMP") => {
+                format!("IF({name} > NOW() - INTERVAL 1 HOUR, 'lately', {name})")
+            }
+            Some("TIMESTAMP") => format!("UNIX_TIMESTAMP({name})"),
+            Some("ENUM") => format!("{name} + 0"),
+            _ => name.to_owned(),
+        };
+        format!("IFNULL(CONCAT('[', CAST({exact} AS BINARY), ']'), 'NULL')")
+    };
     let values: Vec<_> = table.columns.iter().map(value).collect();
     format!("CONCAT_WS(', ', {})", values.join(", "))
 }

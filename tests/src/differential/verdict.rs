@@ -1,6 +1,11 @@
 use std::fmt;
 
-use super::outcome::{Form, Outcome, Widths};
+use mysql_async::ServerError;
+
+use super::case::Statement;
+use super::outcome::{Form, Outcome, Widths, contrast};
+
+const REFUSAL: u16 = 1235;
 
 /// Ordered from best to worst.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,15 +18,32 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub(super) fn of(form: Form, sql: &str, got: &Outcome, expected: &Outcome, widths: Widths) -> Self {
-        let Some(difference) = got.difference_from(expected, widths) else { return Self::Same };
-        let explanation = Self::explain(form, sql, &difference);
-        if let Outcome::Failed(_) = got { Self::Refused(explanation) } else { Self::Wrong(explanation) }
+    pub(super) fn of(form: Form, statement: &Statement, got: &Outcome, expected: &Outcome, widths: Widths) -> Self {
+        let explain = |difference: String| Self::explain(form, &statement.to_string(), &difference);
+        match (got.difference_from(expected, widths), got, expected) {
+            (None, Outcome::Failed(error), Outcome::Failed(expected_error))
+                if statement.has_row_order && is_about_rows(error) && error.message != expected_error.message =>
+            {
+                Self::Refused(explain(contrast(got, expected)))
+            }
+            (None, ..) => Self::Same,
+            // An error such as a duplicate key says something false about the rows.
+            (Some(difference), Outcome::Failed(error), Outcome::Wrote(..)) if error.code != REFUSAL => {
+                Self::Wrong(explain(difference))
+            }
+            (Some(difference), Outcome::Failed(_), _) => Self::Refused(explain(difference)),
+            (Some(difference), ..) => Self::Wrong(explain(difference)),
+        }
     }
 
     pub(super) fn explain(form: Form, sql: &str, difference: &str) -> String {
         format!("{sql}\n    as {form:?}: {}", difference.replace('\n', "\n    "))
     }
+}
+
+/// Class 42 is about the statement's syntax and names.
+fn is_about_rows(error: &ServerError) -> bool {
+    !error.state.starts_with("42")
 }
 
 impl fmt::Display for Verdict {
