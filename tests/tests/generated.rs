@@ -1,6 +1,6 @@
-//! Generated SELECTs get the answer of one database.
+//! Generated SELECTs and writes get the answer of one database.
 //!
-//! `RHUMB_QUERIES` sets how many run, and `RHUMB_SEED` picks the queries and the rows. To watch a long run:
+//! `RHUMB_QUERIES` and `RHUMB_WRITES` set how many run, and `RHUMB_SEED` picks them and the rows. To watch a long run:
 //!
 //! ```text
 //! RHUMB_QUERIES=100000 cargo test --release -p rhumb-tests --test generated -- --nocapture
@@ -10,7 +10,7 @@ use std::cell::{Cell, RefCell};
 use std::{env, fmt};
 
 use futures_util::future::join_all;
-use rhumb_tests::differential::{Differential, Form, Reader, Verdict};
+use rhumb_tests::differential::{Differential, Form, Manner, Reader, Verdict};
 use rhumb_tests::generator;
 
 const WORKERS: usize = 4;
@@ -30,6 +30,12 @@ impl Tally {
         self.same + self.refused + self.wrong + self.invalid
     }
 
+    #[track_caller]
+    fn assert_none_wrong_and_answered(&self, percent: u64) {
+        assert_eq!(self.wrong, 0, "{self}");
+        assert!(self.same > 0 && self.same * 100 >= self.total() * percent, "under {percent}% were answered: {self}");
+    }
+
     fn record(&mut self, number: u64, judged: Result<Verdict, String>) {
         match &judged {
             Ok(Verdict::Same) => self.same += 1,
@@ -39,8 +45,8 @@ impl Tally {
         }
         match judged {
             Ok(Verdict::Same) => {}
-            Ok(verdict) => println!("query {number}: {verdict}\n"),
-            Err(reason) => println!("query {number}: INVALID {reason}\n"),
+            Ok(verdict) => println!("statement {number}: {verdict}\n"),
+            Err(reason) => println!("statement {number}: INVALID {reason}\n"),
         }
         if self.total().is_multiple_of(PROGRESS_EVERY) {
             println!("so far {self}");
@@ -51,7 +57,7 @@ impl Tally {
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { same, refused, wrong, invalid } = self;
-        write!(f, "{} queries: {same} same, {refused} refused, {wrong} wrong, {invalid} invalid", self.total())
+        write!(f, "{} statements: {same} same, {refused} refused, {wrong} wrong, {invalid} invalid", self.total())
     }
 }
 
@@ -60,7 +66,7 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 #[tokio::test]
-async fn none_is_wrong_and_nearly_all_are_answered() {
+async fn no_query_is_wrong_and_nearly_all_are_answered() {
     let (queries, seed) = (setting("RHUMB_QUERIES", 500), setting("RHUMB_SEED", 1));
     let shop = Differential::start(seed).await;
     let (next, tally) = (Cell::new(0), RefCell::new(Tally::default()));
@@ -77,6 +83,19 @@ async fn none_is_wrong_and_nearly_all_are_answered() {
 
     let tally = tally.into_inner();
     println!("seed {seed} on {:?}, {tally}", shop.cluster().flavour());
-    assert_eq!(tally.wrong, 0, "{tally}");
-    assert!(tally.same > 0 && tally.same * 100 >= queries * 98, "fewer than 98% were answered: {tally}");
+    tally.assert_none_wrong_and_answered(98);
+}
+
+#[tokio::test]
+async fn no_write_is_wrong_and_nearly_all_are_made() {
+    let (writes, seed) = (setting("RHUMB_WRITES", 200), setting("RHUMB_SEED", 1));
+    let shop = Differential::start(seed).await;
+    let mut tally = Tally::default();
+    for number in 0..writes {
+        let form = if number % 2 == 0 { Form::Text } else { Form::Prepared };
+        let manner = Manner { form, counts_found_rows: number % 4 >= 2 };
+        tally.record(number, Ok(shop.judge_undone(&generator::writes(seed, number), manner).await));
+    }
+    println!("seed {seed} on {:?}, {tally}", shop.cluster().flavour());
+    tally.assert_none_wrong_and_answered(95);
 }

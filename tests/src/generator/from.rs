@@ -1,7 +1,7 @@
 //! FROM clauses: tables, derived tables and their joins.
 
 use super::{Generator, Kind, Value};
-use crate::differential::sample::{Spread, TABLES};
+use crate::differential::sample::{Spread, TABLES, Table};
 
 /// Anything that may stand in a FROM clause.
 #[derive(Clone, Debug)]
@@ -15,6 +15,12 @@ pub struct Relation {
 }
 
 impl Relation {
+    fn of_table(table: &Table) -> Self {
+        let columns = table.columns.iter().map(|&(name, _)| Value::new(name, Kind::of_column(table.name, name)));
+        let (identity, is_tiny) = (Some(table.columns[0].0), table.spread != Spread::ByUserId);
+        Self { sql: table.name.into(), columns: columns.collect(), identity, is_tiny }
+    }
+
     pub fn of_query(sql: String, columns: Vec<Value>) -> Self {
         Self { sql, columns, identity: None, is_tiny: false }
     }
@@ -34,6 +40,12 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// A table under an alias, or else under its own name.
+    pub fn of_table(table: &Table, alias: Option<&str>) -> Self {
+        let sql = alias.map_or(table.name.into(), |alias| format!("{} {alias}", table.name));
+        qualified(sql, &format!("{}.", alias.unwrap_or(table.name)), &Relation::of_table(table))
+    }
+
     /// The columns called `user_id`, which in a derived table need not be the key.
     pub fn keys(&self) -> Vec<Value> {
         self.columns.iter().filter(|column| is_key(column)).cloned().collect()
@@ -79,10 +91,7 @@ impl Generator {
     fn table(&mut self) -> Relation {
         let is_sharded = self.chance(86);
         let tables: Vec<_> = TABLES.iter().filter(|table| (table.spread == Spread::ByUserId) == is_sharded).collect();
-        let table = self.pick(&tables);
-        let columns = table.columns.iter().map(|&(name, _)| Value::new(name, Kind::of_column(table.name, name)));
-        let identity = Some(table.columns[0].0);
-        Relation { sql: table.name.into(), columns: columns.collect(), identity, is_tiny: !is_sharded }
+        Relation::of_table(self.pick(&tables))
     }
 
     fn source(&mut self) -> Scope {
@@ -98,7 +107,7 @@ impl Generator {
         qualified(format!("{} {}{alias}", relation.sql, self.maybe(20, "AS ")), &format!("{alias}."), &relation)
     }
 
-    fn join(&mut self, left: Scope, is_last: bool) -> Scope {
+    pub(super) fn join(&mut self, left: Scope, is_last: bool) -> Scope {
         let linked = (0..5).find_map(|_| {
             let right = self.source();
             self.link(&left, &right).map(|link| (right, link))

@@ -1,14 +1,16 @@
-//! Seeded SELECTs over the [sample](crate::differential::sample) database, in the syntax of a case file.
+//! Seeded SELECTs and writes over the [sample](crate::differential::sample) database, in the syntax of a case file.
 //!
 //! Each is valid on MySQL and MariaDB, and has one right answer. So an ORDER BY leaves no ties, a LIMIT has an
 //! ORDER BY, and no result tells which of several strings that compare equal stands for them all.
 
 mod expression;
 mod from;
+mod insert;
 mod kind;
 mod predicate;
 mod query;
 mod select;
+mod write;
 
 use fastrand::Rng;
 
@@ -16,13 +18,21 @@ use self::kind::Kind;
 
 /// The query of this number. It does not depend on the ones before it.
 pub fn query(seed: u64, number: u64) -> String {
+    generator(seed, number).statement()
+}
+
+/// One or two writes, after any setting that they run under. They may fail, as on a duplicate key.
+pub fn writes(seed: u64, number: u64) -> String {
+    generator(seed, number).writes()
+}
+
+fn generator(seed: u64, number: u64) -> Generator {
     // One in seven repeats a recent shape with other literals, and so meets a cached plan.
     let shape = if number % 7 == 6 { number - 2 } else { number };
     let rng = |stream: u64| Rng::with_seed(Rng::with_seed(seed).u64(..) ^ Rng::with_seed(stream).u64(..));
     let mut shapes = rng(2 * shape);
     let is_narrow = shapes.u8(..100) < 60;
     Generator { shapes, literals: rng(2 * number + 1), is_narrow, depth: 0, names: 0, common_tables: Vec::new() }
-        .statement()
 }
 
 struct Generator {

@@ -6,12 +6,16 @@ use super::{Generator, Kind, Value};
 
 impl Generator {
     pub(super) fn statement(mut self) -> String {
-        let with = match self.roll() {
+        self.with_clause() + &self.query().sql
+    }
+
+    /// With a space after it, or nothing.
+    pub(super) fn with_clause(&mut self) -> String {
+        match self.roll() {
             0..7 => format!("WITH {} ", self.some(2, Self::common_table).join(", ")),
             7 => format!("WITH RECURSIVE {} ", self.chain_of_referrers()),
             _ => String::new(),
-        };
-        with + &self.query().sql
+        }
     }
 
     pub(super) fn query(&mut self) -> Query {

@@ -209,7 +209,7 @@ impl Item {
 }
 
 /// Something to sort by that tells apart all values that look different.
-fn bytewise(column: &Value) -> Value {
+pub(super) fn bytewise(column: &Value) -> Value {
     if column.kind.has_twins() || matches!(column.kind, Kind::Json | Kind::List) {
         Value::new(format!("MD5({})", column.sql), Kind::Label)
     } else {
