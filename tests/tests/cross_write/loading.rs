@@ -63,6 +63,17 @@ async fn a_line_that_ends_within_a_character_is_loaded_whole_or_refused() {
 }
 
 #[tokio::test]
+async fn a_variable_does_not_keep_the_character_set_of_an_earlier_load() {
+    let load = |character_set| {
+        Case::parse(&format!(
+            "LOAD DATA LOCAL INFILE 'rows' INTO TABLE imports CHARACTER SET {character_set} (user_id, @text) \
+             SET label = @text, body = @text <<< 7\t张\n"
+        ))
+    };
+    SHOP.get().await.run_cases(["latin1", "utf8mb4", "latin1"].map(load)).await.assert_all_same();
+}
+
+#[tokio::test]
 async fn a_file_is_read_in_the_character_set_of_the_database() {
     let shop = SHOP.exclusive().await;
     set_default_character_set(&shop, "latin1").await;
