@@ -114,7 +114,7 @@ impl Builder<'_, '_> {
             needs_rehearsal: rehearsal.is_some(),
             rehearsal,
             numbering,
-            file: Some(LocalFile { name: self.bytes(file)?, variables }),
+            file: Some(LocalFile { name: self.bytes(file)?, variables, charset }),
             ..plan
         })
     }

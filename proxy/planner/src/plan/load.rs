@@ -35,6 +35,7 @@ pub struct LocalFile {
     pub name: Vec<u8>,
     /// The user variables that its fields are read into.
     pub variables: Vec<String>,
+    pub charset: String,
 }
 
 #[derive(Default)]

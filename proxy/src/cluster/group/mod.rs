@@ -207,7 +207,7 @@ impl Group {
                 url(second)
             ),
             Lead::Doubtful(other) => format!(
-                "the primary of group {name} does not answer, and {} is writable without having been promoted; if it holds all writes, turn its read_only on and off",
+                "{} is writable in group {name}, but was not seen being promoted; if it holds all writes, turn its read_only on for a second",
                 url(other)
             ),
         })

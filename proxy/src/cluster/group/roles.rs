@@ -52,6 +52,8 @@ pub struct Roles {
     pub sights: Vec<Sight>,
     /// It has been seen read-only since the primary took over.
     was_replica: Vec<bool>,
+    /// It was the primary once, and has not been seen read-only since.
+    is_deposed: Vec<bool>,
     has_had_primary: bool,
     settled_at: Time,
 }
@@ -64,6 +66,7 @@ impl Roles {
             lead: Lead::Starting,
             trouble_since: now,
             sights,
+            is_deposed: vec![false; members],
             was_replica,
             has_had_primary: false,
             settled_at: 0,
@@ -76,6 +79,7 @@ impl Roles {
             self.sights[member] = sight;
         }
         self.was_replica[member] |= sight == Sight::ReadOnly;
+        self.is_deposed[member] &= sight != Sight::ReadOnly;
         let before = self.lead;
         self.lead = self.judge();
         if let Lead::Settling(heir) = self.lead {
@@ -83,6 +87,7 @@ impl Roles {
                 self.settled_at = if before == Lead::Starting { now } else { now + SETTLING_TIME };
             }
             if now >= self.settled_at {
+                self.is_deposed[self.primary] = self.has_had_primary && !self.sights[self.primary].answers();
                 (self.primary, self.lead) = (heir, Lead::Writable);
                 self.was_replica = self.sights.iter().map(|sight| *sight == Sight::ReadOnly).collect();
             }
@@ -105,6 +110,7 @@ impl Roles {
             (Some(first), Some(second)) => Lead::Contested(first, second),
             (Some(only), _) if self.sights[only] == Sight::CatchingUp => Lead::CatchingUp(only),
             (Some(only), _) if only == self.primary => Lead::Writable,
+            (Some(only), _) if self.is_deposed[only] => Lead::Doubtful(only),
             (Some(only), _) if primary.answers() || self.was_replica[only] || !self.has_had_primary => {
                 Lead::Settling(only)
             }
@@ -161,7 +167,8 @@ mod tests {
         let restarted = [USUAL, [Down, Writable], [Writable, Writable]];
         assert_eq!(after(&restarted), (1, Lead::Contested(0, 1)));
         assert_eq!(after(&[&restarted[..], &[[Writable, Down]]].concat()), (1, Lead::Doubtful(0)));
-        assert_eq!(after(&[&restarted[..], &[[Writable, ReadOnly]]].concat()), (0, Lead::Writable));
+        assert_eq!(after(&[&restarted[..], &[[Writable, ReadOnly]]].concat()), (1, Lead::Doubtful(0)));
+        assert_eq!(after(&[&restarted[..], &[[ReadOnly, ReadOnly], USUAL]].concat()), (0, Lead::Writable));
         assert_eq!(after(&[[Writable, Late]]), (0, Lead::Starting));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rhumb_planner::{Load, LocalFile, Setting};
+use rhumb_planner::{Load, LocalFile, Setting, quote_name};
 use rhumb_wire::{FILE_REQUEST, Inbox, Protocol, SqlError};
 
 use super::Progress;
@@ -37,6 +37,13 @@ impl Upload {
 }
 
 impl Executor {
+    /// MySQL reads a field in the character set that its variable has, and a shared connection's may have any.
+    pub(super) fn define_variables(&mut self, file: &LocalFile) {
+        let empty = format!("CONVERT('' USING {})", quote_name(&file.charset));
+        self.settings =
+            self.settings.with(file.variables.iter().map(|name| (Setting::User(name.clone()), empty.clone())));
+    }
+
     fn ask_for(&mut self, file: Option<&LocalFile>, request: &Request) -> Result<Upload, SqlError> {
         let file = file.filter(|_| self.client.sends_files).ok_or_else(|| {
             SqlError::new(

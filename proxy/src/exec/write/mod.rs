@@ -35,6 +35,7 @@ struct Progress<'s> {
 impl Executor {
     pub(super) async fn write(&mut self, execution: Execution<'_>, route: Route) -> Result<(), Failure> {
         let plan = execution.plan;
+        plan.file.iter().for_each(|file| self.define_variables(file));
         let may_differ = plan.writes_copies && plan.effects.searches && !self.has_repeatable_reads();
         let outcome = match self.write_atomically(execution, route == Route::Rehearsed || may_differ).await {
             // Outside strict mode, only an INSERT of one row fails on NULL, and a shard's share may be one row.
