@@ -124,8 +124,9 @@ fn group(host: Element, name: &str, active: Option<&str>) -> Result<Group, Strin
     host.children("heartbeat").for_each(Element::pass_over);
     let mut writers: Vec<_> = host.children("writeHost").collect();
     let index = active.map_or(Some(0), |index| index.parse().ok()).filter(|&index| index < writers.len());
-    let primary =
-        writers.remove(index.ok_or_else(|| format!("it lacks the writeHost that is active by {INDEX_FILE}"))?);
+    let primary = writers.remove(index.ok_or_else(|| {
+        format!("it has no writeHost number {}, which {INDEX_FILE} makes the active one", quoted(active.unwrap_or("0")))
+    })?);
     let note = |fault: &str, mend| host.note(Problem::new(fault, mend));
     if !writers.is_empty() {
         note(

@@ -7,7 +7,7 @@ use super::element::Element;
 use super::folder::{Folder, Pair};
 use super::hosts::{DataNode, Hosts};
 use super::text;
-use crate::fault::Problem;
+use crate::fault::{Problem, quoted};
 use crate::{Fault, names};
 
 const IN_FILE: &str = "sequence_conf.properties";
@@ -50,6 +50,11 @@ impl Sequences {
             };
             match sequence.filter(|_| names::check_sequence(own_name).is_ok()) {
                 Some(sequence) => drop(sequences.insert(own_name.to_uppercase(), sequence)),
+                None if file == IN_DATABASE && hosts.node(&value).is_err() => {
+                    let fault =
+                        format!("the sequence {} is LEFT OUT: there is no dataNode {}", quoted(&name), quoted(&value));
+                    folder.note(Fault::new(file, Some(line), Problem::new(fault, "Mend that, and import again")));
+                }
                 None => folder.skip_line(file, line, &format!("{name}={value}")),
             }
         }

@@ -249,6 +249,7 @@ fn what_is_not_carried_over_is_listed_with_its_place() {
         (" rule=\"long\"", " subTables='e$1-2'", "it has subTables"),
         ("global\" dataNode=\"dn$1-128", "global\" dataNode=\"dn$1-126", "not on shards 126-127"),
         ("dataNode=\"blog\"", "dataNode=\"dn7\"", "`blog` is LEFT OUT: it shares the dataNode `dn7` with `shop`"),
+        ("GLOBAL=dn1", "GLOBAL=dn0", "`GLOBAL` is LEFT OUT: there is no dataNode `dn0`"),
         ("host1=1", "", "does not say which writeHost is active"),
         ("host=\"only2\"", "host=\"only2\" usingDecrypt=\"1\"", "Set ONLY2_PASSWORD"),
         ("Type\">1", "Type\">2", "handler type 2 are not carried over"),
@@ -262,6 +263,13 @@ fn what_is_not_carried_over_is_listed_with_its_place() {
         let (_, notes) = import("1.6", &[(from, to)]);
         assert!(notes.contains(words), "no \"{words}\" in:\n{notes}");
     }
+}
+
+#[test]
+fn an_import_that_leaves_no_schema_fails_with_the_causes() {
+    let error = import_with("1.6", |_, text| text.replace("host2=0", "host2=1").into()).unwrap_err();
+    assert!(error.to_string().contains("no schema can be carried over"), "{error}");
+    assert!(error.faults().iter().any(|fault| fault.fault.contains("no writeHost number `1`")), "{error:#?}");
 }
 
 #[test]
