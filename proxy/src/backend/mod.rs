@@ -8,11 +8,13 @@ mod endpoint;
 mod file;
 mod pool;
 mod prepared;
+mod replies;
 mod settings;
 mod threads;
 
-pub use connection::{Connection, Table};
+pub use connection::Connection;
 pub use dial::Identity;
 pub use pool::{Backend, Lease, Purpose};
 pub use prepared::Description;
+pub use replies::Table;
 pub use settings::Settings;
