@@ -155,3 +155,6 @@ USE `shop:7` == USE shop ;; DELETE FROM orders ORDER BY id LIMIT 4 == DELETE FRO
 USE `shop:7` == USE shop ;; INSERT INTO task_record (id, user_id) SELECT id + 1000, user_id + 128 FROM orders WHERE user_id > 0 == INSERT INTO task_record (id, user_id) SELECT id + 1000, user_id + 128 FROM orders WHERE user_id % 128 = 7
 USE `shop:7` == USE shop ;; UPDATE users SET user_id = 1094 WHERE user_id = 7 !! shard ;; INSERT INTO users (user_id) VALUES (1030 + 1), (1000 + 94) !! shard ;; INSERT INTO users (user_id) SELECT id + 1000 FROM orders !! shard ;; UPDATE city SET name = UUID() !! broadcast
 /*rhumb:shard=70*/ UPDATE orders SET status = (SELECT COUNT(*) FROM users) ORDER BY id LIMIT 2 == /*rhumb:shard=70*/ UPDATE orders SET status = (SELECT COUNT(*) FROM users WHERE ABS(user_id % 128) = 70) WHERE ABS(user_id % 128) = 70 ORDER BY id LIMIT 2
+
+-- A limit on results is none on writes
+SET sql_select_limit = 1 ;; UPDATE orders SET user_id = user_id + 10 WHERE user_id IN (7, 70) ;; SET sql_select_limit = DEFAULT

@@ -35,3 +35,6 @@ PREPARE s FROM 'SELECT user FROM mysql.user' !! not supported ;; EXECUTE IMMEDIA
 -- Files
 SELECT LOAD_FILE('rows.txt') !! files ;; SELECT name FROM users WHERE user_id = 7 INTO OUTFILE 'rows.txt' !! not supported ;; SELECT 1 INTO DUMPFILE 'rows.txt' !! not supported
 LOAD DATA INFILE 'rows.txt' INTO TABLE users !! LOCAL ;; CREATE TABLE scratch_whole (id INT) DATA DIRECTORY = 'rows' !! not supported
+
+-- Values that each copy would make up by itself
+ALTER TABLE city ADD token CHAR(36) DEFAULT (UUID()) !! other values

@@ -44,3 +44,6 @@ SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED ;; SELECT /*M! @@tx_isola
 
 -- A change of schema commits
 BEGIN ;; DELETE FROM users WHERE user_id = 70 ;; CREATE TABLE scratch_whole (id INT PRIMARY KEY) ;; ROLLBACK
+
+-- A change of the session's defaults leaves the open transaction alone
+BEGIN ;; SET SESSION TRANSACTION READ ONLY ;; UPDATE users SET name = 'still writable' WHERE user_id IN (7, 70) ;; COMMIT ;; DELETE FROM users WHERE user_id = 7

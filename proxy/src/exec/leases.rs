@@ -51,6 +51,21 @@ impl Executor {
         if self.transaction.is_open() {
             return Box::pin(self.lease_in_transaction(group)).await;
         }
+        self.lease_outside(group, replica, access).await
+    }
+
+    /// For what reads no rows. It does not make the transaction span one more group.
+    pub async fn lease_aside(&mut self, group: &Arc<Group>) -> Result<Lease, Failure> {
+        // A server checks a statement against the access mode even when it only prepares it.
+        let has_own_mode = self.transaction.characteristics().is_some_and(|traits| traits.read_only.is_some());
+        match has_own_mode || self.transaction.holds(group) {
+            true => self.lease_in_transaction(group).await,
+            false => self.lease_outside(group, None, Access::PrimaryRead).await,
+        }
+    }
+
+    #[inline]
+    async fn lease_outside(&self, group: &Group, replica: Option<&Member>, access: Access) -> Result<Lease, Failure> {
         let mut lease =
             group.lease(replica, Purpose::Statements { found_rows: self.found_rows }, access == Access::Write).await?;
         self.configure(&mut lease).await.map(|()| lease)
@@ -92,19 +107,16 @@ impl Executor {
         Ok(lease)
     }
 
-    pub async fn lease_primary(&mut self, group: &Arc<Group>) -> Result<Lease, Failure> {
-        self.lease(group, None, Access::PrimaryRead).await
-    }
-
     /// Has the transaction start on `group` now, and not with its first statement there.
     pub async fn start_on(&mut self, group: &Arc<Group>) -> Result<(), Failure> {
-        let mut lease = self.lease_primary(group).await?;
+        let mut lease = self.lease_in_transaction(group).await?;
         let outcome = lease.ping().await;
         self.transaction.take_back(group, lease);
         outcome.map(drop)
     }
 
     /// For what any shard can answer: on a group that the transaction holds, or else on one that is up.
+    /// [`Access::PrimaryRead`] stands for a statement that reads no rows.
     pub async fn lease_anywhere<'s>(
         &mut self,
         snapshot: &'s Snapshot,
@@ -133,7 +145,11 @@ impl Executor {
         for (group, shard) in candidates {
             let was_held = self.transaction.holds(group);
             let replica = self.replica(group, &[shard], access, role).await;
-            match self.lease(group, replica, access).await {
+            let lease = match access == Access::PrimaryRead || catalog.is_none() && self.transaction.is_open() {
+                true => self.lease_aside(group).await,
+                false => self.lease(group, replica, access).await,
+            };
+            match lease {
                 Ok(lease) => return Ok((group, shard, lease)),
                 Err(unreachable @ Failure::Server(_)) if !was_held => failure = unreachable,
                 Err(other) => return Err(other),

@@ -17,7 +17,8 @@ use std::time::Duration;
 
 pub use client::{Client, name_logically};
 use rhumb_planner::{
-    Access, Binding, Catalog, DataPlan, Outgoing, Role, Route, SessionValues, Spread, Statement, refusal,
+    Access, Binding, Catalog, DataPlan, ISOLATION_LEVELS, Outgoing, Role, Route, SessionValues, Spread, Statement,
+    refusal,
 };
 use rhumb_rules::Consistency;
 use rhumb_wire::{Done, Protocol, SqlError, StatusFlags};
@@ -181,7 +182,7 @@ impl Executor {
         self.warnings.clear();
         let (settings, snapshot, session) = (self.settings.clone(), self.snapshot.clone(), self.values.clone());
         if plan.effects.reads_clock {
-            self.stop_clock(plan, catalog).await?;
+            self.stop_clock(catalog).await?;
         }
         let binding = Binding { statement: &request.statement, catalog, session: &session, pin: request.shard };
         let execution = Execution { plan, request, binding, snapshot: &snapshot };
@@ -194,15 +195,30 @@ impl Executor {
         outcome
     }
 
+    /// The level of the open transaction, or else of the next.
+    fn isolation(&self) -> &'static str {
+        let of_session = ["tx_isolation", "transaction_isolation"].iter().find_map(|name| self.settings.system(name));
+        let of_session = of_session.unwrap_or(&self.snapshot.profile.isolation).replace('-', " ");
+        let own = self.transaction.characteristics().and_then(|traits| traits.isolation);
+        own.or_else(|| ISOLATION_LEVELS.into_iter().find(|level| of_session.contains(level)))
+            .unwrap_or("REPEATABLE READ")
+    }
+
+    /// Before the session's defaults for transactions change: an open one keeps its own, also on groups that join later.
+    pub fn fix_characteristics(&mut self) {
+        let read_only = ["tx_read_only", "transaction_read_only"].iter().find_map(|name| self.settings.system(name));
+        self.transaction.fix(self.isolation(), read_only.is_some_and(|value| ["1", "'ON'"].contains(&value)));
+    }
+
     fn check_not_hinted(&self, request: &Request) -> Result<(), SqlError> {
         let lost = || refusal::because("a SET_VAR hint would be lost across shards", "use SET before the statement");
         if request.sets_variable { Err(lost()) } else { Ok(()) }
     }
 
     /// Gives all shards one NOW(), which is a server's and not this machine's.
-    async fn stop_clock(&mut self, plan: &DataPlan, catalog: &Catalog) -> Result<(), Failure> {
+    async fn stop_clock(&mut self, catalog: &Catalog) -> Result<(), Failure> {
         let snapshot = self.snapshot.clone();
-        let (group, _, mut lease) = self.lease_anywhere(&snapshot, Some(catalog), plan.access, None).await?;
+        let (group, _, mut lease) = self.lease_anywhere(&snapshot, Some(catalog), Access::PrimaryRead, None).await?;
         let now = lease.select("SELECT CAST(@@timestamp AS DECIMAL(20, 6)) LIMIT 1").await;
         self.transaction.take_back(group, lease);
         self.settings = self.settings.with_clock(now?.text(0).unwrap_or("DEFAULT"));

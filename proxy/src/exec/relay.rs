@@ -57,6 +57,9 @@ impl Executor {
                 }
                 (group, shard, self.lease(group, replica, plan.access).await?)
             }
+            None if plan.access == Access::PrimaryRead && catalog.is_some() => {
+                Box::pin(self.lease_anywhere(&snapshot, catalog, Access::LockingRead, role)).await?
+            }
             None => Box::pin(self.lease_anywhere(&snapshot, catalog, plan.access, role)).await?,
         };
         let schema = catalog.map_or("", |catalog| catalog.rules.schema(shard));

@@ -131,7 +131,7 @@ impl Session {
         let (group, shard, mut lease) = match catalog.filter(|_| plan.needs_first_shard()) {
             Some(catalog) => {
                 let group = snapshot.group_of(catalog, 0);
-                (group, 0, executor.lease_primary(group).await?)
+                (group, 0, executor.lease_aside(group).await?)
             }
             None => executor.lease_anywhere(&snapshot, catalog, rhumb_planner::Access::PrimaryRead, None).await?,
         };

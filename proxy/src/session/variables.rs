@@ -67,6 +67,10 @@ impl Session {
             let (snapshot, executor, mut outgoing) =
                 (self.executor.snapshot.clone(), &mut self.executor, Outgoing::default());
             executor.transaction.check_alive()?;
+            let is_of_transactions = |name: &str| name.ends_with("_isolation") || name.ends_with("_read_only");
+            if plan.changes.iter().any(|setting| matches!(setting, Setting::System(name) if is_of_transactions(name))) {
+                executor.fix_characteristics();
+            }
             template.render(
                 &request.statement,
                 &Target { schema: "", session: &executor.values, fillings: &[] },

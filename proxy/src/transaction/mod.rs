@@ -74,6 +74,12 @@ impl Transaction {
         });
     }
 
+    pub fn fix(&mut self, isolation: &'static str, read_only: bool) {
+        if let Some(open) = &mut self.open {
+            (open.isolation, open.read_only) = (Some(isolation), open.read_only.or(Some(read_only)));
+        }
+    }
+
     #[inline]
     pub fn check_alive(&self) -> Result<(), SqlError> {
         if self.is_lost { Err(lost()) } else { self.check_not_victim() }

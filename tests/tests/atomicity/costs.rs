@@ -26,6 +26,7 @@ async fn a_transaction_on_one_group_costs_what_it_would_without_a_proxy() {
     for statements in [
         &["BEGIN", &read, &write, &other_shard, "COMMIT"][..],
         &["BEGIN", &write, "ROLLBACK"],
+        &["BEGIN", "SET @a = 1", "SELECT 1", &write, "COMMIT"],
         &["SET autocommit = 0", &write, &other_shard, "COMMIT"],
         &["BEGIN", &write, "SAVEPOINT s", &other_shard, "ROLLBACK TO s", "COMMIT"],
     ] {
@@ -34,7 +35,7 @@ async fn a_transaction_on_one_group_costs_what_it_would_without_a_proxy() {
         let round_trips: usize = traffic.iter().map(Traffic::round_trips).sum();
         assert!((1..=statements.len()).contains(&round_trips), "{statements:?} took {traffic:#?}");
     }
-    assert_eq!(balances(&cluster, [b]).await, [6]);
+    assert_eq!(balances(&cluster, [b]).await, [8]);
 }
 
 #[tokio::test]

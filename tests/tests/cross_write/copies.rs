@@ -98,3 +98,14 @@ async fn concurrent_writers_leave_the_same_rows_on_every_copy() {
     run(&mut client, "DELETE FROM stamps").await;
     assert_eq!(value.unwrap().len(), 32);
 }
+
+#[tokio::test]
+async fn a_new_column_gets_one_time_on_every_copy() {
+    let shop = SHOP.exclusive().await;
+    let mut client = shop.cluster().client().await;
+    run(&mut client, "DELETE FROM stamps; INSERT INTO stamps (id) VALUES (1)").await;
+    run(&mut client, "ALTER TABLE stamps ADD added DATETIME(6) DEFAULT CURRENT_TIMESTAMP(6)").await;
+    run(&mut client, "UPDATE stamps SET value = added; ALTER TABLE stamps DROP added").await;
+    assert_eq!(stamps(shop.cluster(), "a new column").await.len(), 1);
+    run(&mut client, "DELETE FROM stamps").await;
+}

@@ -1,10 +1,11 @@
-//! Calls that tie a statement to a primary: named locks and stored functions.
+//! Calls that limit where a statement can run: named locks, stored functions, and random values for a new column.
 
 use rhumb_wire::SqlError;
 
 use super::Builder;
+use super::screen::is_volatile;
 use crate::analysis::{Body, ItemValue, Query};
-use crate::plan::{Access, Action, LockStep};
+use crate::plan::{Access, Action, DefinitionKind, LockStep};
 use crate::refusal;
 use crate::text::{Edit, Span};
 
@@ -61,9 +62,28 @@ impl Builder<'_, '_> {
         Ok(())
     }
 
+    fn check_new_columns(&self) -> Result<(), SqlError> {
+        let syntax = self.syntax;
+        let is_random = |at: usize| {
+            syntax.is(at + 1, "(") && is_volatile(&syntax.name(at)) && !syntax.is_any(at - 1, &["KEY", "INDEX"])
+        };
+        let mut changes =
+            syntax.list(syntax.all()).filter_map(|change| Some(change.starting_at(syntax.find(change, &["ADD"])?)));
+        match changes.any(|change| change.range().any(is_random)) {
+            true => Err(refusal::because(
+                "a random default would fill each copy of a broadcast table with other values",
+                "add a plain column, fill it with an UPDATE, and then set the default",
+            )),
+            false => Ok(()),
+        }
+    }
+
     pub(super) fn check_calls(&mut self, action: &mut Action) -> Result<(), SqlError> {
         let plan = match action {
             Action::ExplainRoute(explained) => return self.check_calls(explained),
+            Action::Define(definition) if definition.is_broadcast && definition.kind == DefinitionKind::Alter => {
+                return self.check_new_columns();
+            }
             Action::Data(plan) => Some(plan),
             _ => None,
         };

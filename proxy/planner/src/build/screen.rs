@@ -38,6 +38,11 @@ fn function(name: &str) -> Option<Function> {
     })
 }
 
+/// Whether the function with this name, in any letter case, gives another value each time.
+pub(super) fn is_volatile(name: &str) -> bool {
+    matches!(function(&name.to_uppercase()), Some(Function::Volatile))
+}
+
 /// A system variable's name in lower case without `@@` and quotes, and the scope written before it.
 pub(super) fn system_variable(text: &str) -> (Option<String>, String) {
     let name = text.trim_start_matches('@').replace('`', "").to_ascii_lowercase();

@@ -2,11 +2,9 @@
 
 use rhumb_wire::SqlError;
 
-use crate::plan::TransactionStep;
+use crate::plan::{ISOLATION_LEVELS, TransactionStep};
 use crate::syntax::Syntax;
 use crate::text::Span;
-
-const LEVELS: [&str; 4] = ["READ UNCOMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"];
 
 pub(super) fn step(syntax: &Syntax, span: Span) -> Result<Option<TransactionStep>, SqlError> {
     let first = span.start;
@@ -54,7 +52,7 @@ pub(super) fn characteristics(syntax: &Syntax, list: Span) -> Result<Characteris
     let mut found = Characteristics::default();
     for member in syntax.list(list) {
         let reads = |words: &str| syntax.after(member.start, &words.split(' ').collect::<Vec<_>>()) == Some(member.end);
-        if let Some(level) = LEVELS.into_iter().find(|level| reads(&format!("ISOLATION LEVEL {level}"))) {
+        if let Some(level) = ISOLATION_LEVELS.into_iter().find(|level| reads(&format!("ISOLATION LEVEL {level}"))) {
             found.isolation = Some(level);
         } else if reads("READ ONLY") || reads("READ WRITE") {
             found.read_only = Some(reads("READ ONLY"));

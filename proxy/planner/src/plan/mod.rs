@@ -18,7 +18,7 @@ pub use ids::{Bound, Draws, Gap, GivenIds, Numbering, SequenceName};
 pub use load::{Load, LocalFile, Splitter};
 pub use rehearsal::{Batch, FACTS, Rehearsal, WriteBack};
 pub(crate) use rehearsal::{Cell, Home, Moving, Writing};
-pub use session::{SetPlan, Setting, Show, TransactionStep};
+pub use session::{ISOLATION_LEVELS, SetPlan, Setting, Show, TransactionStep};
 pub use tables::{Definition, DefinitionKind, Maintenance};
 
 use crate::{Catalog, Statement};

@@ -6,6 +6,8 @@ use rhumb_rules::Consistency;
 
 use crate::{Catalog, Template};
 
+pub const ISOLATION_LEVELS: [&str; 4] = ["READ UNCOMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"];
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum TransactionStep {
     Begin {

@@ -15,6 +15,7 @@ use steps::Steps;
 
 use super::leases::Share;
 use super::{Executor, Request, name_logically};
+use crate::cluster::Snapshot;
 use crate::failure::Failure;
 
 /// Errors that a shard may give because it has the kind: something exists already, or is gone.
@@ -24,9 +25,26 @@ const MAY_BE_DONE: [u16; 18] =
 impl Executor {
     pub async fn define(&mut self, definition: &Definition, request: &Request<'_>) -> Result<Done, Failure> {
         let (snapshot, catalog) = (self.snapshot.clone(), &*definition.catalog);
+        let settings = self.settings.clone();
+        // A new column may be filled with the time.
+        if definition.kind == DefinitionKind::Alter {
+            self.stop_clock(catalog).await?;
+        }
+        let outcome = self.define_on(&snapshot, definition, request).await;
+        self.settings = settings;
+        outcome
+    }
+
+    async fn define_on(
+        &mut self,
+        snapshot: &Snapshot,
+        definition: &Definition,
+        request: &Request<'_>,
+    ) -> Result<Done, Failure> {
+        let catalog = &*definition.catalog;
         let statements = definition.split(&request.statement, &self.values);
         let count = statements.len();
-        let mut shares = self.share_out(&snapshot, catalog, statements, Access::Write, Some(Role::Primary)).await?;
+        let mut shares = self.share_out(snapshot, catalog, statements, Access::Write, Some(Role::Primary)).await?;
         self.warnings.clear();
         let outcome = match shares.as_mut_slice() {
             [only] if count == 1 => self.define_only_copy(only, definition).await,

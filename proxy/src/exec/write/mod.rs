@@ -36,7 +36,10 @@ impl Executor {
     pub(super) async fn write(&mut self, execution: Execution<'_>, route: Route) -> Result<(), Failure> {
         let plan = execution.plan;
         plan.file.iter().for_each(|file| self.define_variables(file));
-        let may_differ = plan.writes_copies && plan.effects.searches && !self.has_repeatable_reads();
+        if self.settings.system("sql_select_limit").is_some() {
+            self.settings = self.settings.with_system([("sql_select_limit", "DEFAULT")]);
+        }
+        let may_differ = plan.writes_copies && plan.effects.searches && self.isolation().ends_with("COMMITTED");
         let outcome = match self.write_atomically(execution, route == Route::Rehearsed || may_differ).await {
             // Outside strict mode, only an INSERT of one row fails on NULL, and a shard's share may be one row.
             Err(Failure::Sql(error))
@@ -47,13 +50,6 @@ impl Executor {
             outcome => outcome,
         };
         outcome.map(|done| self.ok(done))
-    }
-
-    fn has_repeatable_reads(&self) -> bool {
-        let level = self.transaction.characteristics().and_then(|traits| traits.isolation);
-        let of_session =
-            || ["tx_isolation", "transaction_isolation"].iter().find_map(|name| self.settings.system(name));
-        !level.or_else(of_session).unwrap_or(&self.snapshot.profile.isolation).contains("COMMITTED")
     }
 
     pub(super) fn is_strict(&self) -> bool {
