@@ -10,7 +10,7 @@ use crate::table::{Table, count, decimal};
 use crate::timing::{Timings, turns, within_deadline};
 
 const MORE_RULES: &str = r#"
-archive = { key = "tracking" }
+archive = { key = "tracking", unique_per_shard = ["PRIMARY"] }
 city = { broadcast = true }
 "#;
 

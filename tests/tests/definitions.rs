@@ -2,6 +2,8 @@
 
 #[path = "definitions/crashes.rs"]
 mod crashes;
+#[path = "definitions/keys.rs"]
+mod keys;
 #[path = "definitions/lab.rs"]
 mod lab;
 #[path = "definitions/maintenance.rs"]

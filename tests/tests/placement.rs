@@ -50,8 +50,8 @@ hashed_binary = { key = "k", rule = "folded" }
 hashed_bytes = { key = "k", rule = "folded" }
 hashed_latin = { key = "k", rule = "folded" }
 regions = { key = "k", algorithm = "list", values = { 1 = ["acme", "o'brien"], 6 = ["张三"] }, default = 3 }
-loose = { key = "k", rule = "exact" }
-loose_too = { key = "k", rule = "exact" }
+loose = { key = "k", rule = "exact", unique_per_shard = ["PRIMARY"] }
+loose_too = { key = "k", rule = "exact", unique_per_shard = ["PRIMARY"] }
 exact = { key = "k", rule = "exact" }
 monthly = { key = "k", algorithm = "date", start = 2024-01-01, every = "month", earliest = 0001-01-01 }
 daily = { key = "k", algorithm = "date", start = 2024-01-01, every = "day", cycle = true }

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rhumb_rules::{Database, DatabaseOptions, Reads, TableRule};
 
+use crate::Constraints;
+
 /// As far as routing and merging need to tell types apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ColumnType {
@@ -118,6 +120,24 @@ pub struct Column {
     pub computed_default: Option<String>,
 }
 
+impl Column {
+    /// A visible one that may be NULL, and is in no index.
+    pub fn new(name: String, kind: ColumnType, collation: Option<String>, filled: Filled) -> Self {
+        let (is_invisible, is_in_primary_key, is_indexed, computed_default) = Default::default();
+        Self {
+            name,
+            kind,
+            collation,
+            is_nullable: true,
+            is_invisible,
+            is_in_primary_key,
+            is_indexed,
+            filled,
+            computed_default,
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct UniqueKey {
     pub name: String,
@@ -173,6 +193,10 @@ impl Catalog {
 
     pub fn rule(&self, table: &str) -> Option<&TableRule> {
         self.rules.table(table)
+    }
+
+    pub(crate) fn constraints(&self) -> Constraints<'_> {
+        Constraints { database: &self.name, rules: &self.rules, options: &self.options }
     }
 
     pub fn is_named(&self, name: &str) -> bool {

@@ -6,6 +6,7 @@
 mod analysis;
 mod build;
 mod catalog;
+mod constraints;
 mod explain;
 mod plan;
 pub mod refusal;
@@ -15,6 +16,7 @@ mod text;
 
 pub use build::{Context, plan};
 pub use catalog::{Catalog, Column, ColumnType, Filled, Table, UniqueKey};
+pub use constraints::{Breach, Constraints, ForeignKey};
 pub use explain::{Step, explain, shard_ranges};
 pub use plan::*;
 pub use routing::{Alphabet, Shards, aimed_shard};

@@ -22,14 +22,14 @@ const TABLES: [&str; 4] = [
         balance DECIMAL(12,2) NOT NULL DEFAULT 0,
         created_at DATETIME NOT NULL DEFAULT CURRENT_TIMESTAMP)",
     "CREATE TABLE orders (
-        id BIGINT NOT NULL PRIMARY KEY,
+        id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
         user_id BIGINT NOT NULL,
         status TINYINT NOT NULL DEFAULT 0 COMMENT '-1 expired, 0 unpaid, 1 paid, 2 shipped',
         amount DECIMAL(10,2) NOT NULL DEFAULT 0,
         created_at DATETIME NOT NULL DEFAULT CURRENT_TIMESTAMP,
         KEY by_user (user_id))",
     "CREATE TABLE task_record (
-        id BIGINT NOT NULL PRIMARY KEY,
+        id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
         user_id BIGINT NOT NULL,
         task_code VARCHAR(20) NOT NULL,
         status TINYINT NOT NULL DEFAULT 0 COMMENT '0 open, 1 done, 2 rewarded',

@@ -131,11 +131,11 @@ impl Sequences {
     }
 
     /// After a change of schema, ids go on from the table's own counters, so from 1 after a TRUNCATE.
-    pub async fn restart(&self, source: Source<'_>) -> Result<(), Failure> {
+    pub async fn restart(&self, source: Source<'_>, may_go_down: bool) -> Result<(), Failure> {
         let sequence = self.get(source.name);
         let _turn = sequence.asking.lock().await;
         *sequence.holding.lock() = Holding::default();
-        let may_go_down = source.name.defined.is_none() && Arc::strong_count(&sequence) == 2;
+        let may_go_down = may_go_down && source.name.defined.is_none() && Arc::strong_count(&sequence) == 2;
         let mut connection = connect(source.snapshot.group_of(source.catalog, 0)).await?;
         for _ in 0..MOST_ATTEMPTS {
             let (row, before, now) = Row::read(&mut connection, &source.catalog.name, &source.name.name).await?;

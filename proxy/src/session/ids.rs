@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use rhumb_planner::{Action, Bound, Catalog, DataPlan, Definition, Draws, Gap, Hints, Lexed, Numbering, SequenceName};
+use rhumb_planner::{
+    Action, Bound, Catalog, DataPlan, Definition, Draws, Gap, Hints, Lexed, Numbering, SequenceName, refusal,
+};
 use rhumb_wire::{Parameter, Protocol, column_type};
 
 use super::{Selection, Session};
@@ -43,18 +45,22 @@ impl Session {
         self.run_filled(&draws.catalog, &draws.gaps.iter().collect::<Vec<_>>(), ids.into_iter(), request, true).await
     }
 
-    /// A failure leaves a sequence as it was, which is still safe.
-    pub(super) async fn restart_sequences(&self, definition: &Definition) {
+    pub(super) fn check_zeros_are_kept(&self, definition: &Definition) -> Result<(), Failure> {
+        if !definition.numbers_zeros || self.executor.keeps_zero() {
+            return Ok(());
+        }
+        let mend = "first run SET sql_mode = CONCAT(@@sql_mode, ',NO_AUTO_VALUE_ON_ZERO'), which keeps them";
+        Err(refusal::because("each shard would by itself number the rows whose id is 0", mend).into())
+    }
+
+    /// A failure leaves a sequence as it was, which is still safe. It goes down only when asked to, as the tables do not
+    /// know of the ids that are on their way.
+    pub(super) async fn restart_sequences(&self, definition: &Definition, has_succeeded: bool) {
         let (Executor { sequences, snapshot, .. }, catalog) = (&self.executor, &*definition.catalog);
         for table in &definition.tables {
-            let _ = sequences
-                .restart(Source {
-                    snapshot,
-                    catalog,
-                    name: &SequenceName::of_table(catalog, table),
-                    table: Some(table),
-                })
-                .await;
+            let source =
+                Source { snapshot, catalog, name: &SequenceName::of_table(catalog, table), table: Some(table) };
+            let _ = sequences.restart(source, has_succeeded && definition.lowers_ids).await;
         }
     }
 

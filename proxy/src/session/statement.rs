@@ -163,9 +163,10 @@ impl Session {
         if request.shard.is_some() || self.selection.pin.role == Some(Role::Replica) {
             return Err(refusal::because("a change of schema must reach every shard", "run it unpinned").into());
         }
+        self.check_zeros_are_kept(definition)?;
         self.executor.transaction.commit().await?;
         let outcome = self.executor.define(definition, request).await;
-        self.restart_sequences(definition).await;
+        self.restart_sequences(definition, outcome.is_ok()).await;
         // If that fails, they notice at their next regular reading.
         let _ = self.executor.snapshot.group_of(&definition.catalog, 0).announce_new_tables().await;
         self.refresh().await?;

@@ -20,8 +20,8 @@ schema = "lab_{shard}"
 placement = { a = "0-2", b = "3-5" }
 
 [databases.lab.tables]
-t = { key = "id" }
-u = { key = "id" }
+t = { key = "id", unique_per_shard = ["b"] }
+u = { key = "id", unique_per_shard = ["b"] }
 spare = { key = "id" }
 city = { broadcast = true }
 "#;

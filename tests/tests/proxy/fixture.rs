@@ -19,7 +19,7 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 const RULES: &str = r#"
 notes = { key = "user_id" }
 profiles = { key = "user_id" }
-drafts = { key = "user_id" }
+drafts = { key = "user_id", unique_per_shard = ["by_title"] }
 sbtest1 = { key = "id" }
 colours = { broadcast = true }
 "#;

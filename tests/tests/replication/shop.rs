@@ -24,7 +24,7 @@ static CLUSTER: Shared<Cluster> = Shared::new(|| Box::pin(start(builder().replic
 
 const RULES: &str = r#"
 notes = { key = "user_id" }
-handles = { key = "user_id" }
+handles = { key = "user_id", unique_per_shard = ["handle"] }
 posts = { key = "user_id" }
 likes = { key = "user_id" }
 visits = { key = "user_id" }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use rhumb_rules::TableRule;
 use rhumb_wire::SqlError;
 
-use super::{Builder, unsupported};
-use crate::catalog::{Catalog, ColumnType, same_name};
+use super::{Builder, keys, unsupported};
+use crate::catalog::{Catalog, ColumnType, Filled, Table, same_name};
 use crate::plan::{Definition, DefinitionKind};
 use crate::refusal;
-use crate::syntax::TableName;
+use crate::syntax::{Declarations, TableName};
 use crate::text::{Edit, Piece, Span, Template};
 
 /// Clauses that reach other tables, files or servers.
@@ -32,10 +32,12 @@ impl Builder<'_, '_> {
             return Err(unsupported(&format!("{} {}", syntax.name(verb), syntax.name(object)).to_uppercase()));
         };
         let name = syntax.table_name(at)?;
-        let (catalog, rest) = (self.analysis.qualify(name)?, span.starting_at(name.0.end));
+        let (catalog, rest) = (self.analysis.qualify(name)?, span.starting_at(self.after_wait(name.0.end)));
         let (mut names, mut kind) = (vec![name], DefinitionKind::Alter);
+        let (table, mut declared, mut numbers_zeros) = (syntax.name(name.table()), Declarations::default(), false);
         if syntax.is(verb, "RENAME") {
             names = self.renamed_pairs(&catalog, span.starting_at(at))?;
+            self.check_renamed_keys(&catalog, &names)?;
             if self.is_swap(&catalog, &names) {
                 kind = DefinitionKind::Swap;
             }
@@ -43,7 +45,9 @@ impl Builder<'_, '_> {
             (names, kind) = (self.dropped_tables(span.starting_at(at))?, DefinitionKind::Drop);
         } else {
             if syntax.is(verb, "CREATE") && !syntax.is(object, "INDEX") {
-                self.check_creation(&catalog, name, rest)?;
+                declared = syntax.created(rest);
+                let model = self.check_creation(&catalog, name, rest, &declared)?;
+                keys::check(&catalog, None, &table, model, &declared)?;
                 kind = DefinitionKind::Create;
             } else if syntax.is(verb, "TRUNCATE") || syntax.after(rest.start, &["TRUNCATE", "PARTITION"]).is_some() {
                 kind = DefinitionKind::Truncate;
@@ -61,10 +65,43 @@ impl Builder<'_, '_> {
                         self.check_change(&catalog, name, member)?;
                     }
                 }
+                declared = syntax.altered(rest);
+                numbers_zeros = keys::numbers_zeros(&catalog, &table, &declared)?;
+            } else if (verb..object).any(|at| syntax.is(at, "UNIQUE")) {
+                declared = syntax.indexed(object, rest);
             }
-            self.check_clauses(&catalog, name, rest)?;
+            if let Some(known) = catalog.table(&table).filter(|_| kind == DefinitionKind::Alter) {
+                let new_name = syntax.name(names[names.len() - 1].table());
+                keys::check(&catalog, Some(&table), &new_name, known.clone(), &declared)?;
+            } else if kind == DefinitionKind::Alter && self.rule(&catalog, name).is_some() && !declared.is_empty() {
+                return Err(refusal::no_such_table(&catalog.name, &table));
+            }
+            self.check_clauses(rest)?;
         }
-        Ok(self.definition(catalog, span, kind, names))
+        let lowers_ids = declared.sets_counter || matches!(kind, DefinitionKind::Drop | DefinitionKind::Truncate);
+        Ok(Definition { lowers_ids, numbers_zeros, ..self.definition(catalog, span, kind, names) })
+    }
+
+    /// MariaDB's WAIT n and NOWAIT may follow the table's name.
+    fn after_wait(&self, at: usize) -> usize {
+        let end = if self.syntax.is(at, "WAIT") { at + 2 } else { self.syntax.skip_any(at, &["NOWAIT"]) };
+        end.min(self.syntax.all().end)
+    }
+
+    /// The rule of a table's last name must accept the keys that the rule of its first did.
+    fn check_renamed_keys(&self, catalog: &Catalog, pairs: &[TableName]) -> Result<(), SqlError> {
+        let mut journeys: Vec<[String; 2]> = Vec::new();
+        for pair in pairs.chunks_exact(2) {
+            let [from, to] = [pair[0], pair[1]].map(|name| catalog.fold(&self.syntax.name(name.table())));
+            match journeys.iter_mut().find(|[_, last]| *last == from) {
+                Some([_, last]) => *last = to,
+                None => journeys.push([from, to]),
+            }
+        }
+        journeys.iter().try_for_each(|[first, last]| {
+            let table = catalog.table(first).cloned().unwrap_or_default();
+            keys::check(catalog, Some(first), last, table, &Declarations::default())
+        })
     }
 
     fn definition(&self, catalog: Arc<Catalog>, span: Span, kind: DefinitionKind, names: Vec<TableName>) -> Definition {
@@ -83,6 +120,8 @@ impl Builder<'_, '_> {
             others,
             is_broadcast: matches!(self.rule(&catalog, names[0]), Some(TableRule::Broadcast)),
             kind,
+            lowers_ids: false,
+            numbers_zeros: false,
             tables,
             words: span.range().filter(|at| !qualifiers.contains(at)).collect(),
             catalog,
@@ -158,31 +197,39 @@ impl Builder<'_, '_> {
         }
     }
 
-    fn check_creation(&mut self, catalog: &Catalog, name: TableName, rest: Span) -> Result<(), SqlError> {
+    /// Returns the table that it is LIKE, or an empty one.
+    fn check_creation(
+        &mut self,
+        catalog: &Catalog,
+        name: TableName,
+        rest: Span,
+        declared: &Declarations,
+    ) -> Result<Table, SqlError> {
         let syntax = self.syntax;
-        let body = syntax.inside(rest.start).unwrap_or(rest);
-        let declared = |key: &str| {
-            syntax.list(body).find(|column| syntax.is_name(column.start) && same_name(&syntax.name(column.start), key))
-        };
-        let mut model = None;
+        let (body, mut model) = (syntax.inside(rest.start).unwrap_or(rest), Table::default());
         if syntax.is(body.start, "LIKE") {
             let like = syntax.table_name(body.start + 1)?;
-            let source = self.analysis.lone_table(like)?;
+            self.analysis.lone_table(like)?;
             if self.rule(catalog, name).is_some() && self.rule(catalog, like).is_none() {
                 return Err(refusal::because("the table to copy exists on shard 0 only", "write the columns out"));
             }
-            model = Some(self.columns_of(source));
+            model = catalog.table(&syntax.name(like.table())).cloned().unwrap_or_default();
         }
-        let Some(TableRule::Sharded { key, sharding }) = self.rule(catalog, name) else { return Ok(()) };
-        let kind = match (model, declared(key)) {
-            (Some(columns), _) => columns.iter().find(|column| same_name(&column.name, key)).map(|column| column.kind),
-            (None, Some(column)) if syntax.find(column, &["AS"]).is_none() => {
-                Some(self.declared_type(column.starting_at(column.start + 1)))
-            }
-            _ => None,
+        let Some(TableRule::Sharded { key, sharding }) = self.rule(catalog, name) else { return Ok(model) };
+        let follows_clock = |member: Span| {
+            let own = Span::new(member.start, syntax.find(member, &["REFERENCES"]).unwrap_or(member.end));
+            same_name(&syntax.name(own.start), key) && syntax.find(own, &["UPDATE"]).is_some()
         };
-        if kind.is_some_and(|kind| kind.can_be_key(sharding.reads())) {
-            return Ok(());
+        if syntax.list(body).any(follows_clock) {
+            return Err(refusal::because(
+                format!("ON UPDATE would change the key {key} without moving the row"),
+                "leave it out",
+            ));
+        }
+        let mut columns = model.columns.iter().chain(declared.columns.iter().map(|(_, column)| column));
+        let column = columns.find(|column| same_name(&column.name, key) && column.filled != Filled::Generated);
+        if column.is_some_and(|column| column.kind.can_be_key(sharding.reads())) {
+            return Ok(model);
         }
         Err(refusal::because(
             format!(
@@ -194,24 +241,10 @@ impl Builder<'_, '_> {
         ))
     }
 
-    fn declared_type(&self, definition: Span) -> ColumnType {
-        let syntax = self.syntax;
-        let sized = Span::new(
-            definition.start,
-            if syntax.is(definition.start + 1, "(") { syntax.next(definition.start + 1) } else { definition.start + 1 },
-        );
-        let words: String = sized.range().map(|at| syntax.name(at)).collect();
-        let sign = if syntax.find(definition, &["UNSIGNED", "ZEROFILL"]).is_some() { " unsigned" } else { "" };
-        ColumnType::parse(&(words + sign))
-    }
-
     /// Checks one member of an ALTER TABLE.
     fn check_change(&mut self, catalog: &Catalog, name: TableName, change: Span) -> Result<(), SqlError> {
         let (syntax, verb) = (self.syntax, change.start);
         let Some(TableRule::Sharded { key, sharding }) = self.rule(catalog, name) else { return Ok(()) };
-        if syntax.is(verb, "ADD") && change.range().any(|at| syntax.is_any(at, &["AUTO_INCREMENT", "SERIAL"])) {
-            return Err(refusal::because("each shard would number its rows from 1", "add a plain column, and fill it"));
-        }
         let old =
             catalog.table(&syntax.name(name.table())).and_then(|table| Some(&table.columns[table.position(key)?]));
         // Under another collation, keys on different shards could be equal.
@@ -219,14 +252,14 @@ impl Builder<'_, '_> {
         if collation.is_some() && syntax.is(verb, "CONVERT") {
             return Err(recollates(key));
         }
-        let column = syntax.skip_any(verb + 1, &["COLUMN", "IF", "EXISTS"]);
+        let column = syntax.column_name(syntax.skip_any(verb + 1, &["COLUMN", "IF", "EXISTS"]));
         if !syntax.is_any(verb, &["DROP", "CHANGE", "MODIFY", "RENAME"]) || !same_name(&syntax.name(column), key) {
             return Ok(());
         }
-        let definition = change.starting_at(column + if syntax.is(verb, "CHANGE") { 2 } else { 1 });
-        let keeps_name =
-            syntax.is(verb, "MODIFY") || syntax.is(verb, "CHANGE") && same_name(&syntax.name(column + 1), key);
-        let keeps_values = match (old.map(|old| old.kind), self.declared_type(definition)) {
+        let new_name = if syntax.is(verb, "CHANGE") { syntax.column_name(column + 1) } else { column };
+        let definition = change.starting_at(new_name + 1);
+        let keeps_name = syntax.is_any(verb, &["MODIFY", "CHANGE"]) && same_name(&syntax.name(new_name), key);
+        let keeps_values = match (old.map(|old| old.kind), syntax.declared_type(definition)) {
             (Some(ColumnType::Integer { min, max }), ColumnType::Integer { min: new_min, max: new_max }) => {
                 new_min <= min && max <= new_max
             }
@@ -250,7 +283,7 @@ impl Builder<'_, '_> {
         ))
     }
 
-    fn check_clauses(&mut self, catalog: &Catalog, name: TableName, rest: Span) -> Result<(), SqlError> {
+    fn check_clauses(&mut self, rest: Span) -> Result<(), SqlError> {
         let syntax = self.syntax;
         for at in rest.range() {
             let value = syntax.skip_any(at + 1, &["="]);
@@ -276,7 +309,7 @@ impl Builder<'_, '_> {
                     return Err(refusal::because("only InnoDB can undo a failed statement", "use ENGINE=InnoDB"));
                 }
             } else if syntax.is(at, "REFERENCES") {
-                self.check_reference(catalog, name, at)?;
+                self.analysis.qualify(syntax.table_name(at + 1)?)?;
             } else if syntax.is_any(at, &["LOAD_FILE", "NEXTVAL", "LASTVAL", "SETVAL"]) && syntax.is(at + 1, "(")
                 || syntax.after(at, &["VALUE", "FOR"]).is_some()
             {
@@ -284,37 +317,6 @@ impl Builder<'_, '_> {
             }
         }
         Ok(())
-    }
-
-    /// A server checks a foreign key within one shard, so the parent row must be on the child's.
-    fn check_reference(&mut self, catalog: &Catalog, child: TableName, at: usize) -> Result<(), SqlError> {
-        let syntax = self.syntax;
-        let parent = syntax.table_name(at + 1)?;
-        self.analysis.qualify(parent)?;
-        let position = |list: Option<Span>, key: &str| {
-            syntax.list(list?).position(|column| same_name(&syntax.name(column.start), key))
-        };
-        let own_columns = (0..at).rev().find_map(|open| syntax.inside(open).filter(|list| list.end + 1 == at));
-        let is_local = match (self.rule(catalog, child), self.rule(catalog, parent)) {
-            (None, None) | (Some(_), Some(TableRule::Broadcast)) => true,
-            (None, Some(TableRule::Whole(0))) => true,
-            (Some(TableRule::Whole(own)), Some(TableRule::Whole(parent))) => own == parent,
-            (
-                Some(TableRule::Sharded { key, sharding }),
-                Some(TableRule::Sharded { key: parent_key, sharding: parent_sharding }),
-            ) => {
-                let own = position(own_columns, key);
-                sharding == parent_sharding && own.is_some() && own == position(syntax.inside(parent.0.end), parent_key)
-            }
-            _ => catalog.rules.shards() == 1,
-        };
-        if is_local {
-            return Ok(());
-        }
-        Err(refusal::because(
-            "this foreign key would have to look at another shard",
-            "give both tables the same rule and include their keys in it, or leave it out",
-        ))
     }
 }
 

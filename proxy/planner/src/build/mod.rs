@@ -6,6 +6,7 @@ mod gather;
 mod hazards;
 mod ids;
 mod insert;
+mod keys;
 mod load;
 mod maintain;
 mod merge;

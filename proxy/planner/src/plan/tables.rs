@@ -17,6 +17,10 @@ pub struct Definition {
     pub(crate) others: Option<Template>,
     pub is_broadcast: bool,
     pub kind: DefinitionKind,
+    /// It asks for generated ids to go on from the table's own counters, even if those are lower.
+    pub lowers_ids: bool,
+    /// Without the SQL mode NO_AUTO_VALUE_ON_ZERO, each shard would give ids of its own to the rows that have 0.
+    pub numbers_zeros: bool,
     /// The tables with a rule that it changes, under their old and their new names. Sorted, and each once.
     pub tables: Vec<String>,
     /// The positions of the tokens that are not a database's name or its dot.

@@ -3,6 +3,7 @@
 
 mod clauses;
 mod condition;
+mod declarations;
 mod expression;
 mod joins;
 mod parser;
@@ -11,6 +12,7 @@ use std::ops::Deref;
 
 pub(crate) use clauses::{Clauses, Cte, Limit, QueryShape};
 pub(crate) use condition::{Comparison, Condition, Operand};
+pub(crate) use declarations::Declarations;
 pub(crate) use expression::{Call, Expression};
 pub(crate) use joins::{Factor, FactorKind, JoinKind, JoinOn, Joins};
 use rhumb_wire::SqlError;
