@@ -75,6 +75,9 @@ impl Row {
 pub async fn counter(connection: &mut Connection, schemas: &[&str], table: &str) -> Result<Id, Failure> {
     // MySQL would otherwise answer from a cache that is up to a day old.
     connection.run("/*!80000 SET information_schema_stats_expiry = 0 */ /*M! DO 0 */").await?;
+    // For a table that it has not opened since its start, MySQL gives the counter of the last change of schema.
+    let opening = |schema: &&str| format!("(SELECT 1 FROM {}.{} LIMIT 0)", quote_name(schema), quote_name(table));
+    connection.select(schemas.iter().map(opening).collect::<Vec<_>>().join(" UNION ALL ")).await?;
     let text = |name: &str| format!("_utf8mb4 {}", quote_string(name.as_bytes()));
     let arm = |schema: &&str| {
         format!(
