@@ -4,6 +4,7 @@ mod bulk_load;
 mod cross_shard;
 mod fail_over;
 mod haproxy;
+mod ids;
 mod orders;
 mod overrides;
 mod point_select;
@@ -69,6 +70,8 @@ enum Benchmark {
     ReadSplit,
     /// How soon writes resume after a promotion, and one group's latency while the other is frozen
     FailOver,
+    /// An INSERT with generated ids, beside one that brings its own
+    Ids,
 }
 
 impl Settings {
@@ -105,6 +108,7 @@ async fn main() -> Result<()> {
             Benchmark::Writes => writes::run(&settings).await?,
             Benchmark::ReadSplit => read_split::run(&settings).await?,
             Benchmark::FailOver => fail_over::run(&settings).await?,
+            Benchmark::Ids => ids::run(&settings).await?,
         }
     }
     Ok(())
