@@ -4,6 +4,8 @@
 mod apply;
 #[path = "rules/check.rs"]
 mod check;
+#[path = "rules/contents.rs"]
+mod contents;
 #[path = "rules/edits.rs"]
 mod edits;
 #[path = "rules/offline.rs"]

@@ -1,6 +1,7 @@
 //! `rhumb check`
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use rhumb_rules::{Fault, Rules};
 use serde::Serialize;
@@ -17,6 +18,9 @@ pub struct Args {
     /// Also check that the servers answer and match the rules
     #[arg(long)]
     connect: bool,
+    /// With --connect, the most seconds to spend looking for misplaced rows
+    #[arg(long, default_value_t = 10, value_name = "SECONDS")]
+    row_seconds: u32,
     /// Report as JSON
     #[arg(long)]
     json: bool,
@@ -35,7 +39,7 @@ struct Report<'a> {
 pub fn run(args: Args) -> miette::Result<()> {
     let loaded = Rules::load(&args.rules);
     let Audit { findings, notes } = match &loaded {
-        Ok(rules) if args.connect => block_on(control::audit(rules))?,
+        Ok(rules) if args.connect => block_on(control::audit(rules, Duration::from_secs(args.row_seconds.into())))?,
         _ => Audit::default(),
     };
     if args.json {

@@ -10,7 +10,9 @@ use tokio::time::{Instant, sleep};
 
 use super::primaries::{Primaries, Primary};
 use super::survey::Survey;
-use super::{ControlError, Finding, SCRATCH_SCHEMA, connect, fitness, guard, membership, record, writable};
+use super::{
+    ControlError, Finding, SCRATCH_SCHEMA, access, connect, contents, fitness, guard, membership, record, writable,
+};
 
 /// How long a replica may take to receive its primary's record, so that a check can follow an apply at once.
 const REPLICA_GRACE: Duration = Duration::from_secs(5);
@@ -21,21 +23,28 @@ const RUN_APPLY: &str = "Run `rhumb apply`.";
 pub struct Audit {
     /// Everything that is wrong.
     pub findings: Vec<Finding>,
-    /// What differs from the rules, and does no harm.
+    /// What is worth knowing, and does not fail the check.
     pub notes: Vec<String>,
 }
 
-/// A server that is down is one finding, and the others are still examined.
-pub async fn audit(rules: &Rules) -> Audit {
+/// A server that is down is one finding, and the others are still examined. `row_time` bounds the search for
+/// misplaced rows.
+pub async fn audit(rules: &Rules, row_time: Duration) -> Audit {
     let mut findings = Vec::new();
     let mut primaries = Primaries::open(rules, &mut findings).await;
     let survey = primaries.survey(&mut findings).await;
-    let surveyed = primaries.0.iter_mut().filter(|primary| survey.groups.contains_key(&primary.group));
-    findings.extend(join_all(surveyed.map(|primary| unfitness(rules, primary))).await.into_iter().flatten());
+    let mut surveyed: Vec<_> =
+        primaries.0.iter_mut().filter(|primary| survey.groups.contains_key(&primary.group)).collect();
+    findings.extend(
+        join_all(surveyed.iter_mut().map(|primary| unfitness(rules, primary, &survey))).await.into_iter().flatten(),
+    );
+    let (wrong_primaries, mut inside) = (guard::wrong_primaries(&survey), Audit::default());
+    if wrong_primaries.is_empty() {
+        contents::examine(rules, &mut surveyed, row_time, &mut inside).await;
+    }
     let urls: BTreeMap<_, _> = primaries.0.iter().map(|primary| (primary.group.clone(), primary.url.clone())).collect();
     primaries.close().await;
 
-    let wrong_primaries = guard::wrong_primaries(&survey);
     if wrong_primaries.is_empty() {
         findings.extend(unapplied(&rules.layout, &survey));
         for (name, database) in &rules.layout.databases {
@@ -43,9 +52,9 @@ pub async fn audit(rules: &Rules) -> Audit {
             findings.extend(uneven_tables(name, database, &survey));
         }
     }
-    findings.extend(wrong_primaries);
+    findings.extend(wrong_primaries.into_iter().chain(inside.findings));
 
-    let (mut replicas, mut notes) = (Vec::new(), Vec::new());
+    let (mut replicas, mut notes) = (Vec::new(), inside.notes);
     for (name, group) in &rules.groups {
         let version = survey.groups.get(name).and_then(|state| Some(state.record.as_ref()?.version));
         let (listed, primary) = (&group.primary, urls.get(name).unwrap_or(&group.primary));
@@ -59,8 +68,11 @@ pub async fn audit(rules: &Rules) -> Audit {
     Audit { findings, notes }
 }
 
-async fn unfitness(rules: &Rules, primary: &mut Primary) -> Vec<Finding> {
+async fn unfitness(rules: &Rules, primary: &mut Primary, survey: &Survey) -> Vec<Finding> {
     let mut outcomes = Vec::new();
+    if let Some(state) = survey.groups.get(&primary.group) {
+        outcomes.push(access::missing(primary, &rules.layout, state).await);
+    }
     if rules.groups.get(&primary.group).is_some_and(|group| !group.replicas.is_empty()) {
         outcomes.push(fitness::lossy_replication(&mut primary.conn, &primary.label).await);
         outcomes.push(membership::findings(&mut primary.conn, &primary.label).await);

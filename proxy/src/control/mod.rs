@@ -3,9 +3,11 @@
 //! `primaries` takes a `survey`, `guard` judges it against the rules, `rows` settles what that leaves in doubt,
 //! `plan` says what is left to do, and `apply` does it. `audit` reports on a cluster without changing it.
 
+mod access;
 mod apply;
 mod audit;
 mod connect;
+mod contents;
 mod edits;
 mod empty_copies;
 mod error;

@@ -116,6 +116,11 @@ fn filters(column: &str, reads: Reads, keys: Option<Vec<Key>>) -> Vec<String> {
     }
 }
 
+/// A key as a server prints it. `is_number` tells of its column.
+pub fn stored_key<'t>(sharding: &Sharding, text: &'t str, is_number: bool) -> Option<Key<'t>> {
+    if is_number && sharding.reads().is_text() { Reads::Number } else { sharding.reads() }.key(text)
+}
+
 /// Every proxy keeps a connection to every primary, to recover transactions.
 async fn is_served(conn: &mut Conn) -> Result<bool, ControlError> {
     is_true(conn, &format!("SELECT COUNT(*) FROM information_schema.processlist WHERE db = '{SCRATCH_SCHEMA}'")).await
@@ -136,10 +141,7 @@ impl Stranded {
         while let Some(row) = result.next().await? {
             let Some(Value::Bytes(bytes)) = row.as_ref(0) else { continue };
             let text = String::from_utf8_lossy(bytes);
-            let shard_under = |sharding: &Sharding| {
-                let reads = if is_number && sharding.reads().is_text() { Reads::Number } else { sharding.reads() };
-                sharding.shard(reads.key(&text)?)
-            };
+            let shard_under = |sharding: &Sharding| sharding.shard(stored_key(sharding, &text, is_number)?);
             let after = shard_under(to);
             if after != Some(shard) && shard_under(from) == Some(shard) {
                 self.rows += 1;

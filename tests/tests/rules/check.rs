@@ -7,7 +7,7 @@ use tokio::net::TcpListener;
 use crate::{SHOP, Servers, assert_mentions, execute, json, rhumb};
 
 /// Asserts that there are exactly these findings, each given by some words of its cause.
-async fn assert_findings(servers: &Servers, rules: &str, expected: &[&str]) {
+pub async fn assert_findings(servers: &Servers, rules: &str, expected: &[&str]) {
     let output = servers.rhumb("check", rules, &["--connect", "--json"]).await;
     let report = json(&output.stdout);
     let findings = report["findings"].as_array().unwrap();
