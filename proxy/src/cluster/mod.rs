@@ -1,6 +1,7 @@
 //! The rules, catalogs and servers in force, and how they are kept current.
 
 mod catalog;
+mod edits;
 mod errands;
 mod group;
 mod marks;
@@ -14,13 +15,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use edits::{Edits, SETTLING};
 pub use errands::Errands;
 pub use group::{Choice, Group, Member, View};
 pub use marks::{Footprint, Marks};
 use miette::miette;
 use parking_lot::Mutex;
 pub use profile::Profile;
-use rhumb_rules::RulesFile;
 pub use snapshot::{Account, Snapshot};
 
 use crate::control::followers;
@@ -31,13 +32,13 @@ pub struct Cluster {
     current: Mutex<Arc<Snapshot>>,
     generation: AtomicU64,
     /// When the last finished refresh began, and the file as last read. Holding it keeps refreshes in order.
-    refreshed: tokio::sync::Mutex<(Instant, RulesFile)>,
+    refreshed: tokio::sync::Mutex<(Instant, Edits)>,
 }
 
 impl Cluster {
     pub async fn open(path: &Path) -> miette::Result<Self> {
-        let mut file = RulesFile::new(path);
-        let snapshot = Snapshot::load(file.load()?, None).await?;
+        let (file, rules) = Edits::open(path)?;
+        let snapshot = Snapshot::load(rules, None).await?;
         let (generation, current) = (snapshot.generation.into(), Mutex::new(Arc::new(snapshot)));
         Ok(Self { current, generation, refreshed: (Instant::now(), file).into() })
     }
@@ -58,18 +59,24 @@ impl Cluster {
 
     /// Makes the snapshot show all that happened before the call. Callers that wait together share one reading.
     pub async fn refresh(&self) -> miette::Result<()> {
+        self.reload(false).await
+    }
+
+    /// `is_told` says that SIGHUP has come.
+    async fn reload(&self, is_told: bool) -> miette::Result<()> {
         let asked = Instant::now();
         let (refreshed, file) = &mut *self.refreshed.lock().await;
-        if *refreshed > asked {
+        if *refreshed > asked && !is_told {
             return Ok(());
         }
         let (began, old) = (Instant::now(), self.snapshot());
-        let edited = file.load().map_err(|fault| miette!("{fault}"));
-        let reloaded = match edited {
-            Ok(rules) if rules == old.rules => Ok(None),
-            Ok(rules) => Snapshot::load(rules, Some(&old)).await.map(Some),
-            Err(fault) => Err(fault),
+        let reloaded = async {
+            let Some(rules) = file.read(&old.rules, is_told)? else { return Ok(None) };
+            let snapshot = if rules == old.rules { None } else { Some(Snapshot::load(rules, Some(&old)).await?) };
+            file.note_in_force();
+            Ok(snapshot)
         };
+        let reloaded: miette::Result<_> = reloaded.await;
         let (snapshot, outcome) = match reloaded {
             Ok(Some(snapshot)) => {
                 tracing::info!("the edited rules are in force");
@@ -108,9 +115,10 @@ impl Cluster {
         let (mut last_fault, errands) = (None, Errands::new("say which layout is in force"));
         loop {
             self.announce(&errands).await;
-            let _ = tokio::time::timeout(CHECK_INTERVAL, hangups.recv()).await;
-            let fault = self.refresh().await.err().map(|fault| fault.to_string());
-            if let Some(fault) = fault.as_ref().filter(|_| fault != last_fault) {
+            let pause = if self.refreshed.lock().await.1.is_settling() { SETTLING } else { CHECK_INTERVAL };
+            let is_told = tokio::time::timeout(pause, hangups.recv()).await.is_ok();
+            let fault = self.reload(is_told).await.err().map(|fault| fault.to_string());
+            if let Some(fault) = fault.as_ref().filter(|_| is_told || fault != last_fault) {
                 tracing::warn!("{fault}");
             }
             last_fault = fault;
