@@ -90,6 +90,11 @@ impl Backend {
         }
     }
 
+    /// Takes over from a backend for the same server, so that the connections which that one has lent out stay valid.
+    pub fn succeeding(self, earlier: Option<&Self>) -> Self {
+        Self { endpoint: earlier.map_or(self.endpoint, |earlier| earlier.endpoint.clone()), ..self }
+    }
+
     pub fn url(&self) -> &ServerUrl {
         &self.endpoint.url
     }

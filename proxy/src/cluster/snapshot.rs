@@ -70,9 +70,10 @@ impl Snapshot {
     pub async fn load(rules: Rules, old: Option<&Self>) -> miette::Result<Self> {
         let marks = old.map_or_else(Arc::default, |old| old.marks.clone());
         let group = |(name, wanted): (&String, _)| {
-            let mut known = old.iter().flat_map(|old| &old.groups);
-            let kept = known.find(|group| group.name == *name && group.follows(wanted, &rules.proxy));
-            kept.cloned().unwrap_or_else(|| Group::start(name, wanted, &rules.proxy, marks.clone()))
+            let known = old.iter().flat_map(|old| &old.groups).find(|group| group.name == *name);
+            let kept = known.filter(|group| group.follows(wanted, &rules.proxy));
+            kept.cloned()
+                .unwrap_or_else(|| Group::start(name, wanted, &rules.proxy, marks.clone(), known.map(Arc::as_ref)))
         };
         let groups: Vec<_> = rules.groups.iter().map(group).collect();
         for group in &groups {

@@ -59,9 +59,18 @@ pub struct Group {
 }
 
 impl Group {
-    pub(super) fn start(name: &str, rules: &rhumb_rules::Group, proxy: &Proxy, marks: Arc<Marks>) -> Arc<Self> {
+    /// `earlier` is the one that it replaces after an edit of the rules.
+    pub(super) fn start(
+        name: &str,
+        rules: &rhumb_rules::Group,
+        proxy: &Proxy,
+        marks: Arc<Marks>,
+        earlier: Option<&Self>,
+    ) -> Arc<Self> {
         let member = |(url, weight): (&rhumb_rules::ServerUrl, u32)| {
-            Member::new(Backend::new(url.clone(), name, proxy.pool_size, proxy.pool_wait), weight)
+            let mut known = earlier.iter().flat_map(|earlier| &earlier.members).map(|member| &member.backend);
+            let backend = Backend::new(url.clone(), name, proxy.pool_size, proxy.pool_wait);
+            Member::new(backend.succeeding(known.find(|known| known.url() == url)), weight)
         };
         let members: Vec<Member> = [(&rules.primary, 1)]
             .into_iter()
