@@ -47,3 +47,6 @@ BEGIN ;; DELETE FROM users WHERE user_id = 70 ;; CREATE TABLE scratch_whole (id 
 
 -- A change of the session's defaults leaves the open transaction alone
 BEGIN ;; SET SESSION TRANSACTION READ ONLY ;; UPDATE users SET name = 'still writable' WHERE user_id IN (7, 70) ;; COMMIT ;; DELETE FROM users WHERE user_id = 7
+
+-- Locking reads that are gathered
+BEGIN ;; UPDATE users SET balance = 1 WHERE user_id IN (7, 70) ;; SELECT SUM(balance), COUNT(*) FROM users LOCK IN SHARE MODE ;; SELECT MAX(id) FROM orders WHERE status = {1} FOR UPDATE ;; SELECT COUNT(*) FROM users u JOIN users r ON r.user_id = u.referrer_id WHERE u.user_id = 7 FOR UPDATE ;; ROLLBACK

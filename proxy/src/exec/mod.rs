@@ -126,10 +126,12 @@ impl Executor {
         if !self.transaction.is_open() && plan.catalog.is_some() {
             if !self.values.autocommit {
                 self.transaction.begin(Characteristics::default());
-            } else if std::mem::take(&mut self.transaction.next).read_only == Some(true)
+            } else if self.transaction.next.read_only == Some(true)
                 && matches!(plan.access, Access::Write | Access::LockingRead)
             {
                 return Err(SqlError::new(1792, b"25006", "Cannot execute statement in a READ ONLY transaction").into());
+            } else {
+                self.transaction.next = Characteristics::default();
             }
         }
         self.update_status();
@@ -138,6 +140,15 @@ impl Executor {
         let start = (self.client.socket.outbox.mark(), self.transaction.is_untouched());
         let outcome = match self.attempt(plan, request, route).await {
             Err(failure) => Box::pin(self.retry(plan, request, route, start, failure)).await,
+            // MySQL ends a SLEEP that it is told to stop without an error.
+            Ok(())
+                if self.is_overdue()
+                    && plan.access != Access::Write
+                    && plan.named_locks.is_none()
+                    && self.client.socket.outbox.rewind(start.0) =>
+            {
+                Err(retry::timed_out())
+            }
             done => done,
         };
         self.deadline = None;

@@ -46,15 +46,18 @@ impl Executor {
             }
         }
         Err(match failure {
-            Failure::Sql(error) if INTERRUPTED.contains(&error.code) && self.is_overdue() => {
-                let message = "Query execution was interrupted, maximum statement execution time exceeded";
-                SqlError::new(3024, b"HY000", format!("{message}; see statement_timeout_ms in Rhumb's rules")).into()
-            }
+            Failure::Sql(error) if INTERRUPTED.contains(&error.code) && self.is_overdue() => timed_out(),
             other => other,
         })
     }
 
-    fn is_overdue(&self) -> bool {
+    #[inline]
+    pub(super) fn is_overdue(&self) -> bool {
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
+}
+
+pub(super) fn timed_out() -> Failure {
+    let message = "Query execution was interrupted, maximum statement execution time exceeded";
+    SqlError::new(3024, b"HY000", format!("{message}; see statement_timeout_ms in Rhumb's rules")).into()
 }

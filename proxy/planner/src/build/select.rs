@@ -3,6 +3,7 @@
 use rhumb_wire::SqlError;
 
 use super::Builder;
+use super::gather::Staging;
 use crate::analysis::{Block, Body, NodeId, Query, SourceKind, share_one_shard};
 use crate::catalog::{Column, ColumnType};
 use crate::plan::{Access, CrossRead, DataPlan, Spread};
@@ -68,19 +69,29 @@ impl Builder<'_, '_> {
             }
             _ => None,
         };
-        let gather = match access {
-            Access::LockingRead => Err(refusal::because(
-                "this locking read would have to be worked out away from the rows",
-                "lock the rows with a plain SELECT first",
-            )),
-            _ => self.check_gatherable(query).map(|()| self.gather(query, None)),
-        };
+        let staging = (access == Access::LockingRead).then(|| self.locking(query)).transpose();
+        let gather =
+            staging.and_then(|staging| self.check_gatherable(query).map(|()| self.gather(query, staging.as_ref())));
         if let (None, Err(refusal)) = (&merge, &gather) {
             return Err(refusal.clone());
         }
         let probe = self.probe(query, block);
         let has_star = query.span.range().any(|at| syntax.is(at + 1, "*") && (syntax.is_any(at + 2, &["FROM", ","])));
         Ok(Spread::Read(Box::new(CrossRead { probe, merge, gather, has_star, checked_at: 0.into() })))
+    }
+
+    /// A gather can lock all rows that it reads, but cannot skip some or lock only those of some tables.
+    fn locking(&self, query: &Query) -> Result<Staging, SqlError> {
+        let (syntax, lock) = (self.syntax, query.clauses.lock);
+        let is = |words: &[&str]| syntax.after(lock.start, words) == Some(lock.end);
+        let is_flat = query.span.range().filter(|&at| syntax.is(at, "SELECT")).count() == 1;
+        if is_flat && (is(&["FOR", "UPDATE"]) || is(&["FOR", "SHARE"]) || is(&["LOCK", "IN", "SHARE", "MODE"])) {
+            return Ok(Staging { is_for_update: is(&["FOR", "UPDATE"]), ..Staging::default() });
+        }
+        Err(refusal::because(
+            "this locking read would have to be worked out away from the rows",
+            "lock the rows with a plain SELECT first",
+        ))
     }
 
     /// The query with LIMIT 0, for a shard to describe.

@@ -36,8 +36,11 @@ impl Executor {
     pub(super) async fn write(&mut self, execution: Execution<'_>, route: Route) -> Result<(), Failure> {
         let plan = execution.plan;
         plan.file.iter().for_each(|file| self.define_variables(file));
-        if self.settings.system("sql_select_limit").is_some() {
-            self.settings = self.settings.with_system([("sql_select_limit", "DEFAULT")]);
+        // These limit a client's SELECT, and not what a write reads.
+        for (name, none) in [("sql_select_limit", "DEFAULT"), ("max_execution_time", "0")] {
+            if self.settings.system(name).is_some() {
+                self.settings = self.settings.with_system([(name, none)]);
+            }
         }
         let may_differ = plan.writes_copies && plan.effects.searches && self.isolation().ends_with("COMMITTED");
         let outcome = match self.write_atomically(execution, route == Route::Rehearsed || may_differ).await {

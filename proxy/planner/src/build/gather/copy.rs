@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::super::Builder;
-use super::{SHARED_LOCK, Staging};
+use super::Staging;
 use crate::analysis::{NodeId, SourceId};
 use crate::catalog::ColumnType;
 use crate::plan::{Input, Lookup, Scatter, Union};
@@ -98,7 +98,7 @@ impl Builder<'_, '_> {
         template.append(&scatter.template).push(if target.is_some() {
             " FOR UPDATE"
         } else {
-            staging.map_or("", |_| SHARED_LOCK)
+            staging.map_or("", Staging::lock)
         });
         let shapes = added.iter().map(|added| format!("{} AS {}", added.shape, added.name));
         let can_be_indexed = |node: &&NodeId| match nodes[**node].kind {

@@ -17,15 +17,20 @@ use crate::catalog::{ColumnType, same_name};
 use crate::plan::{Gather, Input};
 use crate::text::{Edit, Span, Template};
 
-/// A write locks what it reads, and so reads the latest rows, as on one server.
-const SHARED_LOCK: &str = " LOCK IN SHARE MODE";
-
-/// What a write adds to a gather.
+/// What a write or a locking read adds to a gather.
 #[derive(Default)]
 pub(super) struct Staging {
     /// For the last statement.
     pub edits: Vec<Edit>,
     pub targets: Vec<Target>,
+    pub is_for_update: bool,
+}
+
+impl Staging {
+    /// A write locks what it reads, and so reads the latest rows, as on one server.
+    fn lock(&self) -> &'static str {
+        if self.is_for_update { " FOR UPDATE" } else { " LOCK IN SHARE MODE" }
+    }
 }
 
 struct Gathering<'b, 's, 'a> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::aggregate::{Duty, Shipment};
-use super::{Gathering, SHARED_LOCK};
+use super::{Gathering, Staging};
 use crate::analysis::{Block, ItemValue, NodeId, Query, Referent, share_one_shard};
 use crate::plan::{Input, Scatter, Union};
 use crate::text::{Edit, Piece, Span, Template};
@@ -62,7 +62,7 @@ impl Gathering<'_, '_, '_> {
         let write = |lists: &[Edit]| {
             let mut arm = select(true, lists);
             arm.append(&order.clone().unwrap_or_default()).push(Piece::Slot(lists.len()));
-            arm.push(self.staging.map_or("", |_| SHARED_LOCK)).clone()
+            arm.push(self.staging.map_or("", Staging::lock)).clone()
         };
         let literals = block.lists.iter().filter(|(_, list)| list.members.is_empty());
         let no_keys: Vec<Edit> = literals.map(|(_, list)| Edit { span: list.span, with: "NULL".into() }).collect();

@@ -66,7 +66,8 @@ impl Builder<'_, '_> {
         let head = creation_head(&table, &self.computed_defaults(target), self.syntax.dialect.flavor);
         let list = columns.iter().map(staged_column).collect::<Vec<_>>().join(", ");
         let creation = self.around_table(&format!("{head} SELECT {list} FROM "), target, " LIMIT 0");
-        let gather = self.gather_for_write(span, Clauses::default(), block, &Staging { edits, targets: Vec::new() })?;
+        let gather =
+            self.gather_for_write(span, Clauses::default(), block, &Staging { edits, ..Staging::default() })?;
         Ok(Box::new(Rehearsal { gather, write_backs, own_table: Some((table, creation)), is_narrowed: true }))
     }
 }
