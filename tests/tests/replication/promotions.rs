@@ -99,7 +99,7 @@ async fn an_old_primary_that_restarts_writable_is_not_followed() {
     old.restart().await.unwrap();
     await_refusal(&shop, &[&address(old), &address(heir)]).await;
     heir.freeze().unwrap();
-    await_refusal(&shop, &[&address(old), "without having been promoted"]).await;
+    await_refusal(&shop, &[&address(old), "was not seen being promoted"]).await;
     heir.thaw().unwrap();
     group.rejoin(old).await.unwrap();
     await_primary(&shop, heir).await;
