@@ -116,6 +116,7 @@ fn catalog(rules: Rules, name: &str) -> Arc<Catalog> {
         options: Default::default(),
         folds_case: false,
         charset: "utf8mb4".into(),
+        dictionary: Default::default(),
     })
 }
 

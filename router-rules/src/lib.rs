@@ -37,7 +37,7 @@ pub use fault::{Fault, Problem, RulesError};
 pub use key::{Key, Reads, day_number, parse_day};
 pub use layout::{Database, Layout, MAX_SHARDS, TableRule};
 pub use mycat::{Import, MycatVersion, import_mycat};
-pub use names::{is_reserved_table, nearest_name};
+pub use names::{OWN_PREFIX, is_reserved_table, nearest_name};
 pub use naming::Naming;
 pub use options::{DatabaseOptions, Sequence, TableOptions};
 pub use read::json_schema;

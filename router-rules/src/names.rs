@@ -4,7 +4,7 @@ use crate::fault::{Problem, quoted};
 
 /// MySQL's limit for the name of a schema, table or column, in characters.
 const MAX_NAME_LENGTH: usize = 64;
-const OWN_PREFIX: &str = "_rhumb";
+pub const OWN_PREFIX: &str = "_rhumb";
 const SYSTEM_SCHEMAS: [&str; 4] = ["information_schema", "mysql", "performance_schema", "sys"];
 
 /// The known name that `typed` most likely meant, if one is close.

@@ -38,3 +38,8 @@ async fn session_state() {
 async fn refusals() {
     assert_all_same("refusals.sql").await;
 }
+
+#[tokio::test]
+async fn information_schema_and_show() {
+    assert_all_same("dictionary.sql").await;
+}

@@ -1,10 +1,11 @@
 //! What the planner knows of a database: its rules and its tables' columns.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use rhumb_rules::{Database, DatabaseOptions, Reads, TableRule};
 
-use crate::Constraints;
+use crate::{Constraints, Dictionary};
 
 /// As far as routing and merging need to tell types apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -184,6 +185,7 @@ pub struct Catalog {
     pub functions: BTreeSet<String>,
     /// The default of shard 0's schema, which LOAD DATA reads files in.
     pub charset: String,
+    pub dictionary: Arc<Dictionary>,
 }
 
 impl Catalog {

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use miette::{IntoDiagnostic, miette};
 use mysql_async::Conn;
-use rhumb_planner::{Catalog, Column, ColumnType, Filled, UniqueKey, quote_string};
+use rhumb_planner::{Catalog, Column, ColumnType, Dictionary, Filled, UniqueKey, quote_string};
 use rhumb_rules::Database;
 
+use super::Profile;
 use crate::control::{ControlError, select};
 
 const INERT: &str = "('RESTRICT', 'NO ACTION')";
@@ -19,7 +20,7 @@ pub async fn read(
     rules: &Database,
     placement: &[usize],
     conns: &mut [Option<Conn>],
-    folds_case: bool,
+    profile: &Profile,
     known: Option<&Catalog>,
 ) -> miette::Result<Catalog> {
     let mut catalog = Catalog {
@@ -27,7 +28,8 @@ pub async fn read(
         rules: rules.clone(),
         tables: Default::default(),
         strays: BTreeSet::new(),
-        folds_case,
+        folds_case: profile.folds_case,
+        dictionary: profile.dictionary.clone(),
         options: Default::default(),
         functions: BTreeSet::new(),
         charset: String::new(),
@@ -93,6 +95,25 @@ pub async fn read(
         }
     }
     Ok(Catalog { strays, ..catalog })
+}
+
+pub async fn read_dictionary(conn: &mut Conn) -> Result<Dictionary, ControlError> {
+    let sql = format!(
+        "SELECT UPPER(table_name), column_name, column_type FROM information_schema.columns
+         WHERE table_schema = 'information_schema' AND table_name IN ('{}') ORDER BY ordinal_position LIMIT {}",
+        Dictionary::served().collect::<Vec<_>>().join("', '"),
+        u64::MAX
+    );
+    let mut dictionary = Dictionary::default();
+    for (table, name, declared) in select::<(String, String, String)>(conn, &sql).await? {
+        dictionary.0.entry(table).or_default().push(Column::new(
+            name,
+            ColumnType::parse(&declared),
+            None,
+            Filled::Never,
+        ));
+    }
+    Ok(dictionary)
 }
 
 async fn read_unique_keys(conn: &mut Conn, schema: &str, catalog: &mut Catalog) -> Result<(), ControlError> {

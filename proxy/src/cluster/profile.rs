@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use miette::{IntoDiagnostic, miette};
 use mysql_async::Conn;
-use rhumb_planner::{Dialect, Flavor};
+use rhumb_planner::{Dialect, Dictionary, Flavor};
 
 use super::Group;
 use crate::backend::Identity;
@@ -26,6 +26,7 @@ pub struct Profile {
     pub id_spacing: [u16; 2],
     pub largest_packet: usize,
     pub folds_case: bool,
+    pub dictionary: Arc<Dictionary>,
     /// By number: the character set and the collation.
     pub collations: BTreeMap<u16, (String, String)>,
 }
@@ -64,6 +65,7 @@ impl Profile {
             id_spacing: [step, offset],
             largest_packet,
             folds_case: case != 0,
+            dictionary: Arc::new(super::catalog::read_dictionary(conn).await.into_diagnostic()?),
             collations,
         })
     }

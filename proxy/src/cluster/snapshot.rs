@@ -121,14 +121,8 @@ impl Snapshot {
                 bail!("the applied layout puts {name} on a group that the rules file lacks");
             };
             let known = old.and_then(|old| old.databases.iter().find(|(catalog, _)| catalog.name == *name));
-            let reading = catalog::read(
-                name,
-                database,
-                &placement,
-                &mut conns,
-                profile.folds_case,
-                known.map(|(catalog, _)| &**catalog),
-            );
+            let reading =
+                catalog::read(name, database, &placement, &mut conns, &profile, known.map(|(catalog, _)| &**catalog));
             let catalog = tokio::time::timeout(DEADLINE, reading)
                 .await
                 .map_err(|_| miette!("reading the tables of {name} timed out"))??;

@@ -65,22 +65,10 @@ impl Client {
 
     /// Sends a server's column definition.
     #[inline]
-    pub fn column(
-        &mut self,
-        definition: &[u8],
-        catalog: Option<&Catalog>,
-        names_schema: bool,
-    ) -> Result<(), Malformed> {
+    pub fn column(&mut self, definition: &[u8], catalog: Option<&Catalog>) -> Result<(), Malformed> {
         let mut column = Column::read(definition)?;
-        let name;
-        if let Some(catalog) = catalog {
-            if names_schema {
-                name = replace(column.name, catalog.rules.schema(0), &catalog.name, |_| true);
-                column.name = &name;
-            }
-            if !column.schema.is_empty() && column.schema != b"information_schema" {
-                column.schema = catalog.name.as_bytes();
-            }
+        if let Some(catalog) = catalog.filter(|_| !column.schema.is_empty() && column.schema != b"information_schema") {
+            column.schema = catalog.name.as_bytes();
         }
         self.socket.outbox.packet(|out| column.put(out));
         Ok(())
@@ -99,7 +87,7 @@ impl Client {
     }
 
     fn definitions(&mut self, definitions: &[Vec<u8>], catalog: Option<&Catalog>) -> Result<(), Malformed> {
-        definitions.iter().try_for_each(|definition| self.column(definition, catalog, false))?;
+        definitions.iter().try_for_each(|definition| self.column(definition, catalog))?;
         if !definitions.is_empty() {
             self.end_columns();
         }

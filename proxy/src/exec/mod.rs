@@ -3,6 +3,7 @@
 mod client;
 mod define;
 mod ids;
+mod inspect;
 mod leases;
 mod lookup;
 mod maintain;
@@ -173,6 +174,9 @@ impl Executor {
     async fn attempt(&mut self, plan: &DataPlan, request: &Request<'_>, route: Route) -> Result<(), Failure> {
         if let Some(steps) = &plan.named_locks {
             return Box::pin(self.call_locks(plan, steps, request)).await;
+        }
+        if let (Some(inspection), Some(catalog)) = (&plan.inspection, &plan.catalog) {
+            return Box::pin(self.inspect(plan, inspection, catalog, request)).await;
         }
         match (route, &plan.catalog) {
             (Route::Spread | Route::Rehearsed, Some(catalog)) => {

@@ -144,7 +144,7 @@ impl Executor {
                     }
                     Part::Header(columns) => self.client.header(columns),
                     Part::Column { definition, is_last } => {
-                        self.client.column(definition, plan.catalog.as_deref(), plan.effects.names_schema)?;
+                        self.client.column(definition, plan.catalog.as_deref())?;
                         if is_last {
                             self.client.end_columns();
                         }

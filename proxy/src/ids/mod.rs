@@ -151,7 +151,7 @@ impl Sequences {
 
 impl Source<'_> {
     /// The least id that may be generated.
-    async fn floor(&self) -> Result<Id, Failure> {
+    pub async fn floor(&self) -> Result<Id, Failure> {
         let mut floor = if let Some(Defined::Own { start }) = self.name.defined { start.into() } else { 1 };
         let Some(table) = self.table else { return Ok(floor) };
         let (rules, placement) = (&self.catalog.rules, self.snapshot.placement(self.catalog));

@@ -124,6 +124,9 @@ impl Analysis<'_, '_> {
             self.unnamed_items.push((item, if self.depth == 1 { LONGEST_RESULT_NAME } else { LONGEST_COLUMN_NAME }));
         }
         let column = name.and_then(|name| self.resolve(name, Place::Rows).column());
+        if let Some(column) = column.filter(|_| alias.is_none()) {
+            self.keep_spelling(item, column);
+        }
         Ok(ItemValue::Expression { span: Span::new(item.start, end), alias, column })
     }
 

@@ -87,6 +87,7 @@ impl Analysis<'_, '_> {
                 alias = alias.or(Some(name.table()));
                 match self.cte(name)? {
                     Some(found) => found,
+                    None if self.is_of_dictionary(name) => self.dictionary_table(name, factor)?,
                     None => self.base_table(name)?,
                 }
             }

@@ -1,6 +1,7 @@
 //! Resolves a statement's names, and works out which rows of each table matter to it.
 
 mod block;
+mod dictionary;
 mod filter;
 mod from;
 mod graph;
@@ -37,6 +38,8 @@ pub(crate) struct Analysis<'s, 'a> {
     pub fixed: BTreeSet<usize>,
     /// An aggregate belongs to a query further out, so no query's grouping is what it seems.
     pub has_outer_aggregate: bool,
+    /// Of tables in `information_schema`.
+    pub mentions: Vec<dictionary::Mention>,
     scopes: Vec<scope::Scope>,
     ctes: Vec<query::CteInScope>,
     /// The SELECT keywords that have been read.
@@ -59,6 +62,7 @@ impl<'s, 'a> Analysis<'s, 'a> {
             unnamed_items: Vec::new(),
             fixed: BTreeSet::new(),
             has_outer_aggregate: false,
+            mentions: Vec::new(),
             scopes: Vec::new(),
             ctes: Vec::new(),
             selects: BTreeSet::new(),
@@ -82,7 +86,12 @@ impl<'s, 'a> Analysis<'s, 'a> {
 
     /// Has the name sent with the shard's schema, and returns its database.
     pub fn qualify(&mut self, name: TableName) -> Result<Arc<Catalog>, SqlError> {
-        let (catalog, table) = (self.database(name.database())?, self.syntax.name(name.table()));
+        self.qualify_in(name.database(), name)
+    }
+
+    /// The same where the token at `database`, if any, names the database.
+    pub fn qualify_in(&mut self, database: Option<usize>, name: TableName) -> Result<Arc<Catalog>, SqlError> {
+        let (catalog, table) = (self.database(database)?, self.syntax.name(name.table()));
         if rhumb_rules::is_reserved_table(&table) {
             return Err(refusal::because(format!("the name {table} is reserved for Rhumb"), "choose another"));
         }
@@ -99,7 +108,9 @@ impl<'s, 'a> Analysis<'s, 'a> {
 
     /// Has the database at the start of `db.table.column` sent as the shard's schema.
     pub fn qualify_column(&mut self, name: Span) -> Result<(), SqlError> {
-        if name.len() > 3 {
+        if name.len() > 3 && crate::dictionary::is_dictionary(&self.syntax.name(name.start)) {
+            self.edits.push(Edit { span: Span::new(name.start, name.start + 2), with: " ".into() });
+        } else if name.len() > 3 {
             self.database(Some(name.start))?;
             self.edits.push(Edit { span: Span::one(name.start), with: [" ".into(), Piece::Schema].into() });
         }

@@ -6,6 +6,7 @@ mod gather;
 mod hazards;
 mod ids;
 mod insert;
+mod inspect;
 mod keys;
 mod load;
 mod maintain;
@@ -81,11 +82,8 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub(crate) fn database(&self, name: &str) -> Result<&'a Arc<Catalog>, SqlError> {
-        if name.eq_ignore_ascii_case("information_schema") {
-            return Err(refusal::because(
-                "information_schema is not available",
-                "use SHOW TABLES, SHOW COLUMNS or SHOW KEYS",
-            ));
+        if crate::dictionary::is_dictionary(name) {
+            return Err(refusal::because("information_schema can only be read", "name its tables in a FROM clause"));
         }
         let found = self.databases.iter().find(|catalog| catalog.is_named(name));
         found.ok_or_else(|| refusal::database_denied(name))
@@ -118,6 +116,7 @@ pub fn plan(statement: &Statement, context: &Context) -> Result<Plan, SqlError> 
     };
     builder.analysis.check_all_read()?;
     builder.check_calls(&mut action)?;
+    builder.confine_inspection(&mut action)?;
     let fixed = builder.analysis.fixed.iter().map(|&at| (at, statement.text(at).into())).collect();
     Ok(Plan { action, fixed })
 }
@@ -229,6 +228,7 @@ impl Builder<'_, '_> {
             stored_call: None,
             rehearsal: None,
             file: None,
+            inspection: None,
             verb: None,
             has_summary: true,
             writes_copies: false,

@@ -3,13 +3,16 @@
 use rhumb_rules::TableRule;
 use rhumb_wire::SqlError;
 
-use super::{Builder, unsupported};
-use crate::plan::{Access, Action, DataPlan, Show, Spread};
+use super::{Builder, inspect, unsupported};
+use crate::Filled;
+use crate::plan::{Access, Action, DataPlan, Inspection, Show, Spread};
 use crate::refusal;
-use crate::text::{Edit, Piece, Span, Template};
+use crate::text::{Edit, Piece, Span};
 
 /// What every server answers alike, and without naming a schema or another session.
-const OF_THE_SERVER: &[&str] = &["VARIABLES", "STATUS", "COLLATION", "CHARSET", "CHARACTER", "ENGINES", "PLUGINS"];
+const OF_THE_SERVER: &[&str] =
+    &["VARIABLES", "STATUS", "COLLATION", "CHARSET", "CHARACTER", "CHAR", "ENGINES", "PLUGINS", "PRIVILEGES"];
+const ROUTINES: &[&str] = &["FUNCTION", "PROCEDURE", "PACKAGE"];
 
 impl Builder<'_, '_> {
     pub(super) fn show(&mut self, span: Span) -> Result<Action, SqlError> {
@@ -18,22 +21,33 @@ impl Builder<'_, '_> {
             return self.describe(span);
         }
         let at = syntax.skip_any(span.start + 1, &["FULL", "EXTENDED", "GLOBAL", "SESSION", "LOCAL", "STORAGE"]);
-        let is_last = at + 1 == span.end;
+        let (is_last, rest) = (at + 1 == span.end, span.starting_at(at + 1));
         if syntax.is_any(at, &["DATABASES", "SCHEMAS"]) && is_last {
             Ok(Action::Show(Show::Databases))
+        } else if syntax.is_any(at, &["DATABASES", "SCHEMAS"]) {
+            self.list_all(&inspect::DATABASES, None, rest)
         } else if syntax.is_any(at, &["WARNINGS", "ERRORS"]) && is_last {
             Ok(Action::Show(Show::Warnings { only_errors: syntax.is(at, "ERRORS") }))
         } else if syntax.is(at, "SHARDS") {
             self.show_shards(span.starting_at(at + 1))
         } else if syntax.is(at, "TABLES") {
-            self.show_tables(span, at + 1)
-        } else if syntax.is_any(at, &["COLUMNS", "FIELDS", "INDEX", "INDEXES", "KEYS"])
-            || syntax.after(at, &["CREATE", "TABLE"]).is_some()
+            self.list_database(if syntax.is(at - 1, "FULL") { &inspect::FULL_TABLES } else { &inspect::TABLES }, rest)
+        } else if let Some(rest) = syntax.after(at, &["TABLE", "STATUS"]) {
+            self.list_database(&inspect::TABLE_STATUS, span.starting_at(rest))
+        } else if syntax.is_any(at, &["TRIGGERS", "EVENTS"]) {
+            self.list_database(if syntax.is(at, "EVENTS") { &inspect::EVENTS } else { &inspect::TRIGGERS }, rest)
+        } else if let Some(status) = syntax.find(rest, &["STATUS"]).filter(|&status| status <= at + 2)
+            && syntax.is_any(at, ROUTINES)
         {
+            let kind: Vec<_> = (at..status).map(|at| syntax.name(at).to_uppercase()).collect();
+            self.list_all(&inspect::ROUTINES, Some(&kind.join(" ")), span.starting_at(status + 1))
+        } else if syntax.is_any(at, &["COLUMNS", "FIELDS", "INDEX", "INDEXES", "KEYS"]) {
             self.show_table(span, at + 2)
+        } else if syntax.is(at, "CREATE") {
+            self.show_definition(span, at + 1)
         } else if syntax.is_any(at, OF_THE_SERVER) {
             self.screen(span.starting_at(at))?;
-            Ok(self.relayed(span))
+            Ok(Action::Data(Box::new(self.relayed(span))))
         } else {
             Err(unsupported(&format!("this form of SHOW {}", syntax.name(at).to_uppercase())))
         }
@@ -84,41 +98,49 @@ impl Builder<'_, '_> {
         Ok(Action::Show(Show::Shards { catalog, shards }))
     }
 
-    fn show_tables(&mut self, span: Span, at: usize) -> Result<Action, SqlError> {
-        let database = self.syntax.is_any(at, &["FROM", "IN"]).then_some(at + 1);
-        let catalog = self.analysis.database(database)?;
-        let end = database.map_or(at, |database| database + 1);
-        self.screen(span.starting_at(end))?;
-        self.analysis
-            .edits
-            .push(Edit { span: Span::new(at, end), with: [" FROM ".into(), Piece::Schema, " ".into()].into() });
-        // The filter must call the column by the name that the shard gives it.
-        let column = format!("Tables_in_{}", catalog.name);
-        let physical = Template::from(crate::quote_name(&format!("Tables_in_{}", catalog.rules.schema(0))).as_str());
-        let mentions =
-            span.range().filter(|&at| self.syntax.is_name(at) && self.syntax.name(at).eq_ignore_ascii_case(&column));
-        self.analysis.edits.extend(mentions.map(|at| Edit { span: Span::one(at), with: physical.clone() }));
-        self.effects.names_schema = true;
-        Ok(self.relayed(span))
+    fn show_definition(&mut self, span: Span, kind: usize) -> Result<Action, SqlError> {
+        let (syntax, mut numbered) = (self.syntax, None);
+        let is_of_database = syntax.is_any(kind, &["DATABASE", "SCHEMA"]);
+        if is_of_database {
+            let name = syntax.after(kind + 1, &["IF", "NOT", "EXISTS"]).unwrap_or(kind + 1);
+            syntax.expect_end(name + 1, span)?;
+            self.analysis.database(Some(name))?;
+            self.analysis.edits.push(Edit { span: Span::one(name), with: [" ".into(), Piece::Schema].into() });
+        } else if syntax.is_any(kind, &["TABLE", "VIEW", "TRIGGER", "EVENT", "FUNCTION", "PROCEDURE"]) {
+            let name = syntax.table_name(kind + 1)?;
+            syntax.expect_end(name.0.end, span)?;
+            let (catalog, name) = (self.analysis.qualify(name)?, syntax.name(name.table()));
+            let table = catalog.table(&name).filter(|_| syntax.is(kind, "TABLE") && catalog.rule(&name).is_some());
+            let mut columns = table.iter().flat_map(|table| &table.columns);
+            numbered = columns.any(|column| column.filled == Filled::AutoIncrement).then(|| name.into_owned());
+        } else {
+            return Err(unsupported(&format!("SHOW CREATE {}", syntax.name(kind).to_uppercase())));
+        }
+        let inspection = Some(Box::new(Inspection::Definition { is_of_database, numbered }));
+        Ok(Action::Data(Box::new(DataPlan { inspection, ..self.relayed(span) })))
     }
 
     fn show_table(&mut self, span: Span, at: usize) -> Result<Action, SqlError> {
         let syntax = self.syntax;
         let name = syntax.table_name(at)?;
-        let mut end = name.0.end;
-        if syntax.is_any(end, &["FROM", "IN"]) {
-            self.analysis.database(Some(end + 1))?;
+        let (mut end, mut database) = (name.0.end, name.database());
+        if self.analysis.is_of_dictionary(name) && !syntax.is_any(end, &["FROM", "IN"]) {
+            self.analysis.view(&syntax.name(name.table()))?;
+            self.screen(span.starting_at(end))?;
+            return Ok(Action::Data(Box::new(self.relayed(span))));
+        } else if syntax.is_any(end, &["FROM", "IN"]) {
+            database = Some(end + 1);
             self.analysis.edits.push(Edit { span: Span::new(end, end + 2), with: " ".into() });
             end += 2;
         }
         self.screen(span.starting_at(end))?;
-        self.analysis.qualify(name)?;
-        Ok(self.relayed(span))
+        self.analysis.qualify_in(database, name)?;
+        Ok(Action::Data(Box::new(self.relayed(span))))
     }
 
     /// Shard 0 has every table, and so answers for all, also in a pinned session.
-    fn relayed(&self, span: Span) -> Action {
+    pub(super) fn relayed(&self, span: Span) -> DataPlan {
         let plan = self.data_plan(span, Access::PrimaryRead, Spread::Refused(unsupported("SHOW across shards")));
-        Action::Data(Box::new(DataPlan { is_about_schema: plan.catalog.is_some(), ..plan }))
+        DataPlan { is_about_schema: plan.catalog.is_some(), ..plan }
     }
 }

@@ -47,8 +47,6 @@ pub struct Effects {
     pub ignores_errors: bool,
     /// SQL_CALC_FOUND_ROWS.
     pub counts_found_rows: bool,
-    /// Its result's column names may hold the schema's name.
-    pub names_schema: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -156,6 +154,7 @@ pub struct DataPlan {
     /// For a write whose values or rows the shards cannot work out alone.
     pub rehearsal: Option<Result<Box<Rehearsal>, SqlError>>,
     pub file: Option<LocalFile>,
+    pub inspection: Option<Box<super::Inspection>>,
     /// What a write does to its rows.
     pub verb: Option<Verb>,
     /// False for an INSERT of one row, whose reply has no summary line.

@@ -53,6 +53,8 @@ pub(crate) enum Piece {
     Session(SessionValue),
     /// One of [`Target::fillings`].
     Slot(usize),
+    /// The same, and nothing where a statement is only described.
+    Fetched(usize),
 }
 
 impl From<&str> for Piece {
@@ -182,6 +184,7 @@ impl Template {
                 Piece::SourceAlias { span, longest } => put_alias(statement.source(*span), *longest, &mut out.sql),
                 Piece::Session(value) => out.push(&target.session.sql(*value)),
                 Piece::Slot(number) => out.append(target.fillings[*number]),
+                Piece::Fetched(number) => target.fillings.get(*number).into_iter().for_each(|rows| out.append(rows)),
             }
         }
     }

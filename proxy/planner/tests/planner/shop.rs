@@ -57,6 +57,7 @@ pub fn catalog(key_type: &str, options: &str) -> Arc<Catalog> {
         folds_case: false,
         functions: Default::default(),
         charset: "utf8mb4".into(),
+        dictionary: Default::default(),
     })
 }
 

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use memchr::memmem;
 use rhumb_planner::{Definition, DefinitionKind, SessionValues, Statement, quote_name, refusal};
 use rhumb_wire::{Done, SqlError};
 
 use super::journal::{Journal, digest};
 use super::progress::{Attempt, Digest, ShardState};
 use crate::backend::{Connection, Settings};
+use crate::exec::inspect::with_counter;
 use crate::failure::Failure;
 
 const NO_SUCH_SCHEMA: u16 = 1049;
@@ -116,7 +116,7 @@ impl<'a> Steps<'a> {
                 }
                 // If shard 0 refuses a DROP, a copy that merely differs must not be taken for one left over.
                 Ok(_) | Err(Failure::Sql(_)) if is_drop && connection.is_idle() => b"exists".to_vec(),
-                Ok(answer) => without_counter(answer.rows.into_iter().flatten().nth(1).flatten().unwrap_or_default()),
+                Ok(answer) => with_counter(answer.rows.into_iter().flatten().nth(1).flatten().unwrap_or_default(), 1),
                 // A damaged table is like no other, and the statement may mend it.
                 Err(Failure::Sql(_)) if connection.is_idle() => shard.to_string().into_bytes(),
                 Err(failure) => return Err(failure),
@@ -124,18 +124,4 @@ impl<'a> Steps<'a> {
         }
         Ok(digest(texts))
     }
-}
-
-/// The counter follows the engine's name, on the line that closes the columns.
-fn without_counter(mut definition: Vec<u8>) -> Vec<u8> {
-    let word_end = |text: &[u8], from: usize| {
-        text[from..].iter().position(u8::is_ascii_whitespace).map_or(text.len(), |length| from + length)
-    };
-    if let Some(line) = memmem::find(&definition, b"\n) ENGINE=") {
-        let start = word_end(&definition, line + b"\n) ".len());
-        if definition[start..].starts_with(b" AUTO_INCREMENT=") {
-            definition.drain(start..word_end(&definition, start + 1));
-        }
-    }
-    definition
 }
