@@ -79,3 +79,14 @@ need_client() {
 need_sysbench() {
     need sysbench sysbench sysbench
 }
+
+need_java() {
+    # macOS has a javac that only says that there is none.
+    javac -version >/dev/null 2>&1 || install_packages Java default-jdk-headless openjdk
+    need mvn maven maven
+}
+
+# For the tests that `scripts/test --all` adds.
+need_other_languages() {
+    need_java
+}
