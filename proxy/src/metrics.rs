@@ -39,6 +39,10 @@ impl Metrics {
         recorder.errors += u64::from(!succeeded);
     }
 
+    pub fn statements(&self) -> u64 {
+        self.recorders.iter().map(|recorder| recorder.lock().microseconds.len()).sum()
+    }
+
     /// In Prometheus's text format.
     pub fn render(&self) -> String {
         let mut all = Recorder::default();

@@ -3,14 +3,15 @@
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use miette::{IntoDiagnostic, miette};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 
 use crate::cluster::Cluster;
+use crate::door::Door;
 use crate::ids::Sequences;
 use crate::metrics::Metrics;
 use crate::session::{self, Shared};
@@ -18,9 +19,12 @@ use crate::transaction::deadlock;
 use crate::transaction::recovery::Recovery;
 
 const BACKLOG: u32 = 4096;
+const DRAIN_POLL: Duration = Duration::from_millis(10);
 
 /// Accepts clients on the current runtime until it is dropped.
 pub struct Server {
+    shared: Arc<Shared>,
+    accepting: AbortHandle,
     _tasks: JoinSet<()>,
 }
 
@@ -33,6 +37,8 @@ impl Server {
         let sequences = Arc::new(Sequences::new().into_diagnostic()?);
         let shared = Arc::new(Shared {
             cluster: cluster.clone(),
+            door: Door::default(),
+            started: Instant::now(),
             metrics: Metrics::default(),
             sequences,
             watchlist: Arc::default(),
@@ -43,9 +49,24 @@ impl Server {
         tasks.spawn(cluster.clone().follow_other_proxies());
         tasks.spawn(cluster.follow(hangups));
         tasks.spawn(crate::admin::serve(admin, shared.clone()));
-        tasks.spawn(accept(clients, shared));
+        let accepting = tasks.spawn(accept(clients, shared.clone()));
         tracing::info!("serving on {}, with metrics on {}", proxy.listen, proxy.admin);
-        Ok(Self { _tasks: tasks })
+        Ok(Self { shared, accepting, _tasks: tasks })
+    }
+
+    /// Takes no more clients, and waits until each has finished its statement or transaction, or the time is up.
+    pub async fn drain(&self) {
+        let (door, patience) = (&self.shared.door, self.shared.cluster.snapshot().rules.proxy.drain_timeout);
+        self.accepting.abort();
+        door.close();
+        tracing::info!("stopping, once statements and transactions have finished");
+        let deadline = Instant::now() + patience;
+        while door.clients() > 0 && Instant::now() < deadline {
+            tokio::time::sleep(DRAIN_POLL).await;
+        }
+        if let left @ 1.. = door.clients() {
+            tracing::warn!("drain_timeout_ms is up; clients cut off: {left}");
+        }
     }
 }
 
@@ -60,15 +81,14 @@ fn listen(address: SocketAddr, key: &str) -> miette::Result<TcpListener> {
 }
 
 async fn accept(listener: TcpListener, shared: Arc<Shared>) {
-    let seats = Arc::new(());
     for id in (1..=u32::MAX).cycle() {
         match listener.accept().await {
-            Ok((stream, _))
-                if Arc::strong_count(&seats) > shared.cluster.snapshot().rules.proxy.max_clients as usize =>
-            {
-                tokio::spawn(session::turn_away(stream));
+            Ok((stream, peer)) => {
+                match shared.door.seat(peer.ip(), shared.cluster.snapshot().rules.proxy.max_clients) {
+                    Ok(seat) => drop(tokio::spawn(session::serve(stream, peer, id, shared.clone(), seat))),
+                    Err(error) => drop(tokio::spawn(session::turn_away(stream, error))),
+                }
             }
-            Ok((stream, peer)) => drop(tokio::spawn(session::serve(stream, peer, id, shared.clone(), seats.clone()))),
             Err(error) => {
                 // Most likely there are no file descriptors left, which a moment may mend.
                 tracing::warn!("cannot accept a client: {error}");

@@ -14,6 +14,7 @@
 //! # Ok::<(), rhumb_rules::RulesError>(())
 //! ```
 
+mod access;
 mod algorithm;
 mod fault;
 mod key;
@@ -33,6 +34,7 @@ mod sharding;
 mod shards;
 mod stored;
 
+pub use access::{Certificate, Hosts, Password, PasswordHash, Right, ServerTls};
 pub use fault::{Fault, Problem, RulesError};
 pub use key::{Key, Reads, day_number, parse_day};
 pub use layout::{Database, Layout, MAX_SHARDS, TableRule};

@@ -25,7 +25,10 @@ fn likeness(typed: &str, name: &str) -> Option<f64> {
 
 /// Whether the name is kept for Rhumb's own tables.
 pub fn is_reserved_table(name: &str) -> bool {
-    name.get(..OWN_PREFIX.len()).is_some_and(|start| start.eq_ignore_ascii_case(OWN_PREFIX))
+    // MariaDB takes what follows the second as a file's name, which could be that of any table.
+    [OWN_PREFIX, "#mysql50#"]
+        .iter()
+        .any(|prefix| name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix)))
 }
 
 /// The problem of a `typed` name that is none of the `known` ones. `kind` is a singular noun, such as "group".

@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::fault::Problem;
-use crate::{Balance, Consistency, DatabaseOptions, Environment, Fault, Layout, RulesError, Secret, ServerUrl, read};
+use crate::{
+    Balance, Certificate, Consistency, DatabaseOptions, Environment, Fault, Hosts, Layout, Password, Right, RulesError,
+    ServerUrl, read,
+};
 
 pub(crate) const MEGABYTE: usize = 1 << 20;
 
@@ -27,7 +30,7 @@ impl Rules {
         RulesFile::new(path).load()
     }
 
-    /// `file_name` only labels the faults. `${NAME}` is read from the process's environment.
+    /// `file_name` labels the faults, and paths start from its folder. `${NAME}` is read from the process's environment.
     pub fn parse(file_name: &str, text: &str) -> Result<Self, RulesError> {
         Self::parse_in(file_name, text, &|name| std::env::var(name).ok())
     }
@@ -79,6 +82,11 @@ pub struct Proxy {
     pub hang_timeout: Duration,
     /// Some writes do not pass through any proxy.
     pub outside_writers: bool,
+    /// With one, clients are offered TLS.
+    pub certificate: Option<Certificate>,
+    pub login_timeout: Duration,
+    /// How long statements and transactions may go on after SIGTERM.
+    pub drain_timeout: Duration,
 }
 
 impl Default for Proxy {
@@ -94,6 +102,9 @@ impl Default for Proxy {
             switch_wait: Duration::from_secs(3),
             hang_timeout: Duration::from_secs(3),
             outside_writers: false,
+            certificate: None,
+            login_timeout: Duration::from_secs(10),
+            drain_timeout: Duration::from_secs(25),
         }
     }
 }
@@ -101,8 +112,13 @@ impl Default for Proxy {
 /// An account that clients log in with.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct User {
-    pub password: Secret,
+    pub password: Password,
     pub databases: Vec<String>,
+    pub right: Right,
+    pub hosts: Hosts,
+    pub requires_tls: bool,
+    /// On each proxy.
+    pub max_connections: Option<u32>,
     /// The most shards that one statement may touch.
     pub max_shards: Option<u32>,
     pub consistency: Consistency,

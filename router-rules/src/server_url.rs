@@ -5,6 +5,7 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use url::Host;
 
+use crate::ServerTls;
 use crate::fault::Problem;
 use crate::secret::{Environment, Secret, referenced_password, referenced_value};
 
@@ -18,6 +19,8 @@ pub struct ServerUrl {
     pub port: u16,
     pub user: String,
     pub password: Secret,
+    /// From its group.
+    pub tls: Option<ServerTls>,
 }
 
 impl ServerUrl {
@@ -44,7 +47,7 @@ impl ServerUrl {
             None => percent_decoded(password)?,
         };
         let (host, port) = parse_address(address.strip_suffix('/').unwrap_or(address))?;
-        Ok(Self { host, port, user: percent_decoded(user)?, password: Secret::new(password) })
+        Ok(Self { host, port, user: percent_decoded(user)?, password: Secret::new(password), tls: None })
     }
 
     /// What two URLs share when they plainly name one server.

@@ -1,8 +1,10 @@
 //! Where the proxy is, and how a session there is pinned to a shard.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use mysql_async::{Conn, Opts, OptsBuilder};
+use mysql_async::{Conn, Opts, OptsBuilder, SslOpts};
+use url::Url;
 
 use crate::error::{Error, root_cause};
 
@@ -23,7 +25,7 @@ pub(crate) struct Address {
 
 impl Address {
     pub(crate) fn parse(url: &str) -> Result<Self, Error> {
-        let options = Opts::from_url(url).map_err(|_| Error::Url("is malformed or has an unknown option"))?;
+        let options = options_of(url).ok_or(Error::Url("is malformed or has an unknown option"))?;
         let path = options.db_name().unwrap_or_default();
         let (database, pin) = path.split_once(':').map_or((path, None), |(database, pin)| (database, Some(pin)));
         if database.is_empty() {
@@ -75,6 +77,20 @@ impl Address {
             reason,
         })
     }
+}
+
+/// The driver's options, and `tls_ca=FILE`, which asks for TLS and trusts only the authorities in that file.
+fn options_of(url: &str) -> Option<Opts> {
+    let mut url = Url::parse(url).ok()?;
+    let (own, others): (Vec<_>, Vec<_>) = url.query_pairs().into_owned().partition(|(key, _)| key == "tls_ca");
+    url.query_pairs_mut().clear().extend_pairs(others);
+    let options = Opts::from_url(url.as_str()).ok()?;
+    if own.is_empty() {
+        return Some(options);
+    }
+    let authorities = own.into_iter().map(|(_, path)| PathBuf::from(path).into()).collect();
+    let tls = SslOpts::default().with_disable_built_in_roots(true).with_root_certs(authorities);
+    Some(OptsBuilder::from_opts(options).ssl_opts(tls).into())
 }
 
 #[cfg(test)]

@@ -8,8 +8,6 @@ use mysql_async::Conn;
 use mysql_async::prelude::Queryable;
 use rhumb_sandbox::{Flavour, Group, Process, RulesFile, Sandbox, Server};
 use rustix::process::Signal;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 
 use crate::{Output, Program, Proxy, Tap};
 
@@ -210,10 +208,7 @@ impl Cluster {
 
     /// A page of the admin listener, with its HTTP headers. It must be found.
     pub async fn admin_page(&self, path: &str) -> String {
-        let mut stream = TcpStream::connect(("127.0.0.1", self.admin_port())).await.expect("a running proxy");
-        let mut page = String::new();
-        stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await.expect("a running proxy");
-        stream.read_to_string(&mut page).await.expect("a page of text");
+        let page = self.proxy.admin_page(path).await;
         assert!(page.contains(" 200 OK\r\n"), "{page}");
         page
     }

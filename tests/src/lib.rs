@@ -2,6 +2,7 @@
 //!
 //! It panics, with the reason, wherever a test could not go on. Set `RHUMB_MYSQLD` to choose the server program.
 
+mod authority;
 mod cluster;
 pub mod differential;
 pub mod generator;
@@ -10,6 +11,7 @@ mod proxy;
 mod shared;
 mod tap;
 
+pub use authority::{Authority, Issued};
 pub use cluster::{Cluster, ClusterBuilder};
 pub use program::{Output, Program};
 pub use proxy::Proxy;

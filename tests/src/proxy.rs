@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use mysql_async::Conn;
 use rhumb_sandbox::{Port, Process, RulesFile, connect};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 use crate::{Cluster, Program};
 
@@ -57,6 +59,24 @@ impl Proxy {
     pub fn process(&self) -> Arc<Process> {
         let process = self.process.lock().unwrap().clone();
         process.expect("the proxy was never started")
+    }
+
+    pub fn port(&self) -> u16 {
+        self.rules.listen_port
+    }
+
+    /// The rules file as it is now.
+    pub fn rules_text(&self) -> String {
+        fs::read_to_string(&self.rules_path).expect("a rules file")
+    }
+
+    /// A page of the admin listener, with its HTTP headers.
+    pub async fn admin_page(&self, path: &str) -> String {
+        let mut stream = TcpStream::connect(("127.0.0.1", self.rules.admin_port)).await.expect("a running proxy");
+        let mut page = String::new();
+        stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await.expect("a running proxy");
+        stream.read_to_string(&mut page).await.expect("a page of text");
+        page
     }
 
     pub fn url(&self) -> String {

@@ -123,7 +123,7 @@ impl Connection {
     #[inline]
     pub(super) fn rest(&mut self) {
         self.inbox.rest(RESTING_BUFFER);
-        self.socket.outbox.rest(RESTING_BUFFER);
+        self.socket.rest(RESTING_BUFFER);
     }
 
     pub fn settings(&self) -> &Settings {

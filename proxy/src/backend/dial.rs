@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use rhumb_wire::{AuthStep, Authenticator, Capabilities, Greeting, Inbox, Login, Plugin, SqlError};
+use rhumb_wire::{AuthStep, Authenticator, Capabilities, Greeting, Inbox, Login, Plugin, SqlError, TlsRequest};
 use tokio::net::TcpStream;
 
 use super::Connection;
@@ -17,7 +17,7 @@ use crate::failure::Failure;
 use crate::socket::Socket;
 
 const DEADLINE: Duration = Duration::from_secs(3);
-const UTF8MB4_GENERAL_CI: u8 = 45;
+const UTF8MB4_GENERAL_CI: u16 = 45;
 const LARGEST_LOGIN_PACKET: usize = 64 << 10;
 /// Multi-statements stay off, so that no mistake in lexing can smuggle in a second statement.
 const CAPABILITIES: Capabilities = Capabilities::CLIENT_LONG_PASSWORD
@@ -110,6 +110,7 @@ impl Endpoint {
         let greeting = Greeting::read(&first)?;
         let mut capabilities = CAPABILITIES & greeting.capabilities;
         capabilities.set(Capabilities::CLIENT_FOUND_ROWS, found_rows);
+        capabilities.set(Capabilities::CLIENT_SSL, self.url.tls.is_some());
         let (plugin, password) =
             (Plugin::named(greeting.plugin).unwrap_or(Plugin::NativePassword), self.url.password.expose());
         let login = Login {
@@ -120,8 +121,17 @@ impl Endpoint {
             database: SCRATCH_SCHEMA.as_bytes(),
             plugin: plugin.name(),
         };
+        if let Some(tls) = &self.url.tls {
+            if !greeting.capabilities.contains(Capabilities::CLIENT_SSL) {
+                return Err("it offers no TLS; give it a certificate, or leave out the group's tls_ca".into());
+            }
+            let side = crate::tls::towards(&self.url.host, tls).map_err(|fault| fault.to_string())?;
+            socket.outbox.packet(|out| TlsRequest::put(&login, out));
+            socket.start_tls(side, &mut inbox).await?;
+        }
         socket.outbox.packet(|out| login.put(out));
-        let mut authenticator = Authenticator::new(password.as_bytes(), &greeting.nonce);
+        let mut authenticator =
+            Authenticator::new(password.as_bytes(), &greeting.nonce).within_tls(socket.is_encrypted());
         loop {
             match authenticator.step(&read_packet(&mut socket, &mut inbox).await?)? {
                 AuthStep::Send(payload) => socket.outbox.payload(&payload),

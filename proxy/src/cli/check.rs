@@ -38,7 +38,12 @@ struct Report<'a> {
 
 pub fn run(args: Args) -> miette::Result<()> {
     let loaded = Rules::load(&args.rules);
+    let unusable = loaded.as_ref().ok().and_then(|rules| crate::tls::check(rules).err());
     let Audit { findings, notes } = match &loaded {
+        Ok(_) if unusable.is_some() => {
+            let finding = |fault: &miette::Report| Finding::new(fault.to_string(), "Mend the file, or its tls_ key.");
+            Audit { findings: unusable.iter().map(finding).collect(), notes: Vec::new() }
+        }
         Ok(rules) if args.connect => block_on(control::audit(rules, Duration::from_secs(args.row_seconds.into())))?,
         _ => Audit::default(),
     };
@@ -49,6 +54,7 @@ pub fn run(args: Args) -> miette::Result<()> {
         notes.iter().try_for_each(|note| print(format!("{note}\n")))?;
     }
     let rules = loaded?;
+    unusable.map_or(Ok(()), Err)?;
     Findings::forbid("the servers do not match the rules", &findings)?;
     if args.json { Ok(()) } else { print(summary(&args, &rules)) }
 }

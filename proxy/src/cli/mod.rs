@@ -4,6 +4,7 @@ mod apply;
 mod check;
 mod demo;
 mod explain;
+mod hash_password;
 mod import_mycat;
 mod locate;
 mod output;
@@ -39,6 +40,7 @@ enum Command {
     ImportMycat(import_mycat::Args),
     Scan(scan::Args),
     Schema(schema::Args),
+    HashPassword(hash_password::Args),
 }
 
 fn run(cli: Cli) -> miette::Result<()> {
@@ -53,6 +55,7 @@ fn run(cli: Cli) -> miette::Result<()> {
         Command::ImportMycat(args) => import_mycat::run(args),
         Command::Scan(args) => scan::run(args),
         Command::Schema(args) => schema::run(args),
+        Command::HashPassword(args) => hash_password::run(args),
     }
 }
 

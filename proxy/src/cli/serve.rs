@@ -9,7 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::server::Server;
 
-/// Runs the proxy until it is stopped. It follows edits of the rules file once they are applied.
+/// Runs the proxy until it is stopped. SIGTERM lets transactions finish. It follows edits of the rules file once they are applied.
 #[derive(clap::Args)]
 pub struct Args {
     /// The rules file.
@@ -29,9 +29,16 @@ pub fn run(args: Args) -> miette::Result<()> {
     let runtime = runtime.into_diagnostic()?;
     let outcome = runtime.block_on(async {
         let mut terminations = signal(SignalKind::terminate()).into_diagnostic()?;
-        let _server = Server::start(&args.rules).await?;
+        let server = Server::start(&args.rules).await?;
+        let draining = async {
+            terminations.recv().await;
+            tokio::select! {
+                () = server.drain() => {}
+                _ = terminations.recv() => {}
+            }
+        };
         tokio::select! {
-            _ = terminations.recv() => Ok(()),
+            () = draining => Ok(()),
             interrupted = tokio::signal::ctrl_c() => interrupted.into_diagnostic(),
         }
     });

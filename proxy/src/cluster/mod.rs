@@ -25,10 +25,12 @@ pub use profile::Profile;
 pub use snapshot::{Account, Snapshot};
 
 use crate::control::followers;
+use crate::tls::{self, Acceptor};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Cluster {
+    pub acceptor: Acceptor,
     current: Mutex<Arc<Snapshot>>,
     generation: AtomicU64,
     /// When the last finished refresh began, and the file as last read. Holding it keeps refreshes in order.
@@ -38,9 +40,11 @@ pub struct Cluster {
 impl Cluster {
     pub async fn open(path: &Path) -> miette::Result<Self> {
         let (file, rules) = Edits::open(path)?;
+        let acceptor = Acceptor::default();
+        tls::check(&rules).and_then(|()| acceptor.follow(rules.proxy.certificate.as_ref()))?;
         let snapshot = Snapshot::load(rules, None).await?;
         let (generation, current) = (snapshot.generation.into(), Mutex::new(Arc::new(snapshot)));
-        Ok(Self { current, generation, refreshed: (Instant::now(), file).into() })
+        Ok(Self { acceptor, current, generation, refreshed: (Instant::now(), file).into() })
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
@@ -72,11 +76,17 @@ impl Cluster {
         let (began, old) = (Instant::now(), self.snapshot());
         let reloaded = async {
             let Some(rules) = file.read(&old.rules, is_told)? else { return Ok(None) };
+            if !tls::names_same_files(&rules, &old.rules) {
+                tls::check(&rules)?;
+            }
             let snapshot = if rules == old.rules { None } else { Some(Snapshot::load(rules, Some(&old)).await?) };
             file.note_in_force();
             Ok(snapshot)
         };
         let reloaded: miette::Result<_> = reloaded.await;
+        // It needs no server, so it comes before what could fail for the lack of one.
+        let in_force = if let Ok(Some(snapshot)) = &reloaded { &snapshot.rules } else { &old.rules };
+        let renewed = self.acceptor.follow(in_force.proxy.certificate.as_ref());
         let (snapshot, outcome) = match reloaded {
             Ok(Some(snapshot)) => {
                 tracing::info!("the edited rules are in force");
@@ -96,7 +106,7 @@ impl Cluster {
             self.generation.store(generation, Ordering::Release);
         }
         *refreshed = began;
-        outcome
+        outcome.and(renewed.map_err(|fault| miette!("the old certificate stays in force: {fault}")))
     }
 
     /// Lets `apply` know the layout in force. It looks on every group, so one is enough.

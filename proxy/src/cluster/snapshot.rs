@@ -8,7 +8,8 @@ use futures_util::future::join_all;
 use miette::{bail, miette};
 use mysql_async::Conn;
 use rhumb_planner::Catalog;
-use rhumb_rules::{Layout, Rules, User};
+use rhumb_rules::{Layout, Password, PasswordHash, Rules, User};
+use rhumb_wire::Verifier;
 
 use super::plans::PlanCache;
 use super::{Group, Marks, Profile, catalog};
@@ -40,7 +41,13 @@ pub struct Account {
     /// Tells its plans from those of other accounts.
     pub number: u32,
     pub user: User,
+    pub verifier: Verifier,
     pub databases: Vec<Arc<Catalog>>,
+}
+
+impl Account {
+    /// No password has these hashes.
+    pub const NOBODY: Verifier = Verifier { sha1: [0; 20], sha256: Some([0; 32]) };
 }
 
 /// A group's primary, with what it records.
@@ -133,7 +140,11 @@ impl Snapshot {
         let account = |(number, (name, user)): (u32, (&String, &User))| {
             let own = databases.iter().filter(|(catalog, _)| user.databases.contains(&catalog.name));
             let databases = own.map(|(catalog, _)| catalog.clone()).collect();
-            (name.clone(), Arc::new(Account { number, user: user.clone(), databases }))
+            let verifier = match user.password {
+                Password::Plain(ref password) => Verifier::of(password.expose().as_bytes()),
+                Password::Hashed(PasswordHash { sha1, sha256 }) => Verifier { sha1, sha256 },
+            };
+            (name.clone(), Arc::new(Account { number, user: user.clone(), verifier, databases }))
         };
         let accounts = (0..).zip(&rules.users).map(account).collect();
         let generation = old.map_or(0, |old| old.generation + 1);

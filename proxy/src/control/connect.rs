@@ -17,6 +17,7 @@ pub async fn connect(url: &ServerUrl) -> Result<Conn, ControlError> {
         .tcp_port(url.port)
         .user(Some(url.user.as_str()))
         .pass(Some(url.password.expose()))
+        .ssl_opts(url.tls.as_ref().map(crate::tls::driver_options))
         // Otherwise the driver reconnects through the server's socket path, which may be another local server's.
         .prefer_socket(false)
         .init(vec!["SET autocommit = 1"]);

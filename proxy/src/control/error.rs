@@ -66,7 +66,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub(super) fn new(cause: impl Into<String>, mend: impl Into<String>) -> Self {
+    pub(crate) fn new(cause: impl Into<String>, mend: impl Into<String>) -> Self {
         Self { cause: cause.into(), mend: mend.into() }
     }
 

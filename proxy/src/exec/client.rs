@@ -46,12 +46,20 @@ impl Client {
 
     #[inline]
     pub fn rest(&mut self) {
-        self.socket.outbox.rest(RESTING_BUFFER);
+        self.socket.rest(RESTING_BUFFER);
     }
 
     pub fn ok(&mut self, done: Done) {
         let done = Done { status: done.status & OF_THE_STATEMENT | self.status, ..done };
         self.socket.outbox.packet(|out| done.put_ok(out));
+        self.note_end();
+    }
+
+    #[inline]
+    fn note_end(&mut self) {
+        if self.status.contains(StatusFlags::SERVER_MORE_RESULTS_EXISTS) {
+            self.socket.expect_further_result();
+        }
     }
 
     pub fn error(&mut self, error: &SqlError) {
@@ -77,8 +85,19 @@ impl Client {
     #[inline]
     pub fn end_columns(&mut self) {
         if self.style == EofStyle::Classic {
-            self.end(Done::default());
+            self.put_end(Done::default());
         }
+    }
+
+    /// A column as COM_FIELD_LIST gives it, with NULL for its default.
+    pub fn field(&mut self, definition: &[u8], catalog: Option<&Catalog>) -> Result<(), Malformed> {
+        let schema = catalog.map_or("", |catalog| &catalog.name).as_bytes();
+        let column = Column { schema, ..Column::read(definition)? };
+        self.socket.outbox.packet(|out| {
+            column.put(out);
+            put_row(Protocol::Text, &[column.type_code], [None], out);
+        });
+        Ok(())
     }
 
     pub fn columns(&mut self, definitions: &[Vec<u8>], catalog: Option<&Catalog>) -> Result<(), Malformed> {
@@ -101,6 +120,12 @@ impl Client {
 
     #[inline]
     pub fn end(&mut self, done: Done) {
+        self.put_end(done);
+        self.note_end();
+    }
+
+    #[inline]
+    fn put_end(&mut self, done: Done) {
         let done = Done { status: done.status & OF_THE_STATEMENT | self.status, ..done };
         self.socket.outbox.packet(|out| done.put_end(self.style, out));
     }

@@ -1,5 +1,7 @@
 //! One client, from its login to its last command.
 
+mod enquiries;
+mod handshake;
 mod ids;
 mod login;
 mod pin;
@@ -8,22 +10,27 @@ mod show;
 mod statement;
 mod variables;
 
+use std::future::poll_fn;
 use std::io::ErrorKind;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Instant;
 
 use rhumb_planner::{Dialect, Lexed, SessionValues};
-use rhumb_rules::Consistency;
+use rhumb_rules::{Consistency, User};
 use rhumb_wire::{Command, Done, Inbox, Malformed, SqlError, StatusFlags};
 use tokio::net::TcpStream;
 
+use self::handshake::Line;
 pub use self::login::turn_away;
 use self::pin::Selection;
 use self::prepared::PreparedStatements;
 use crate::backend::Settings;
 use crate::cluster::{Account, Cluster};
-use crate::exec::Executor;
+use crate::door::{Door, Place, Seat};
+use crate::exec::{Client, Executor};
 use crate::failure::Failure;
 use crate::ids::Sequences;
 use crate::metrics::Metrics;
@@ -35,6 +42,8 @@ const RESTING_INBOX: usize = 4 << 10;
 /// What all sessions share.
 pub struct Shared {
     pub cluster: Arc<Cluster>,
+    pub door: Door,
+    pub started: Instant,
     pub metrics: Metrics,
     pub sequences: Arc<Sequences>,
     pub watchlist: Arc<Watchlist>,
@@ -43,7 +52,12 @@ pub struct Shared {
 struct Session {
     shared: Arc<Shared>,
     executor: Executor,
+    line: Line,
+    /// The COM_CHANGE_USER that ends this session.
+    successor: Option<Vec<u8>>,
     user: String,
+    /// Among its user's connections.
+    _place: Place<String>,
     account: Arc<Account>,
     selection: Selection,
     dialect: Dialect,
@@ -54,17 +68,24 @@ struct Session {
     consistency: Option<Consistency>,
 }
 
-/// `_seat` counts the client for as long as it stays.
-pub async fn serve(stream: TcpStream, peer: SocketAddr, id: u32, shared: Arc<Shared>, _seat: Arc<()>) {
+pub async fn serve(stream: TcpStream, peer: SocketAddr, id: u32, shared: Arc<Shared>, mut seat: Seat) {
+    let mut closing = pin!(shared.door.closing());
+    let _ = poll_fn(|context| Poll::Ready(closing.as_mut().poll(context))).await;
     let mut inbox = Inbox::new(INBOX_SIZE);
-    let Some(mut session) = Box::pin(login::admit(stream, peer, id, &mut inbox, shared)).await else { return };
-    let (mut lexed, mut prepared) = (Lexed::default(), PreparedStatements::default());
-    while session.next_command(&mut inbox, &mut lexed, &mut prepared).await.is_ok() {
-        session.executor.rest();
-        inbox.rest(RESTING_INBOX);
-        lexed.rest();
+    let Some(mut session) = Box::pin(login::admit(stream, peer, id, &mut inbox, shared.clone())).await else { return };
+    seat.note_login();
+    loop {
+        let (mut lexed, mut prepared) = (Lexed::default(), PreparedStatements::default());
+        while session.next_command(&mut inbox, &mut lexed, &mut prepared).await.is_ok() {
+            session.executor.rest();
+            inbox.rest(RESTING_INBOX);
+            lexed.rest();
+        }
+        Box::pin(session.executor.transaction.roll_back()).await;
+        let Some(request) = session.successor.take() else { break };
+        let Some(next) = Box::pin(login::change_user(session, request, &mut inbox)).await else { return };
+        session = next;
     }
-    Box::pin(session.executor.transaction.roll_back()).await;
     // A last error is sent if it fits; a client that has stopped reading is not waited for.
     let _ = futures_util::FutureExt::now_or_never(session.executor.client.flush());
 }
@@ -78,8 +99,16 @@ impl Session {
         lexed: &mut Lexed,
         prepared: &mut PreparedStatements,
     ) -> Result<(), Failure> {
-        let socket = &mut self.executor.client.socket;
-        let arrival = socket.await_packet(inbox, self.executor.snapshot.profile.largest_packet).await;
+        let Executor { client: Client { socket, .. }, transaction, snapshot, .. } = &mut self.executor;
+        let must_leave = |_: &mut Context| match self.shared.door.is_closing() && !transaction.is_open() {
+            true => Poll::Ready(()),
+            false => Poll::Pending,
+        };
+        let arrival = tokio::select! {
+            biased;
+            () = poll_fn(must_leave) => return Err(self.dismiss()),
+            arrival = socket.await_packet(inbox, snapshot.profile.largest_packet) => arrival,
+        };
         let sequence = inbox.header().map_or(0, |header| header.sequence);
         let command = match arrival {
             Ok(()) if sequence == 0 => Command::read(socket.take_request(inbox)),
@@ -129,6 +158,15 @@ impl Session {
                 self.executor.client.end(Done::default());
                 return Ok(());
             }
+            Command::ChangeUser(request) => {
+                self.successor = Some(request.to_vec());
+                return Err(Failure::Client);
+            }
+            Command::FieldList { table, pattern } => return self.list_fields(table, pattern).await,
+            Command::Statistics => {
+                self.send_statistics();
+                return Ok(());
+            }
             Command::Ping => {}
             Command::InitDb(name) => self.select(&String::from_utf8_lossy(name))?,
             Command::ResetStatement(statement) => prepared.reset(statement)?,
@@ -163,10 +201,13 @@ impl Session {
         self.executor.client.status.set(StatusFlags::SERVER_STATUS_NO_BACKSLASH_ESCAPES, !dialect.backslash_escapes);
     }
 
-    /// Takes the account and the database from a new snapshot. A user who has been removed is logged out.
+    /// Takes the account and the database from a new snapshot. A user who could no longer log in this way is logged out.
     fn follow_rules(&mut self) -> Result<(), Failure> {
-        let Some(account) = self.executor.snapshot.accounts.get(&self.user) else {
-            self.executor.client.error(&login::denied(&self.executor.values.user));
+        let is_encrypted = self.executor.client.socket.is_encrypted();
+        let is_allowed = |user: &User| user.hosts.allow(self.line.address) && (is_encrypted || !user.requires_tls);
+        let Some(account) = self.executor.snapshot.accounts.get(&self.user).filter(|account| is_allowed(&account.user))
+        else {
+            self.executor.client.error(&handshake::denied(&self.executor.values.user));
             return Err(Failure::Client);
         };
         self.account = account.clone();
@@ -188,6 +229,14 @@ impl Session {
         self.selection = Selection::parse(name, &self.account)?;
         self.executor.values.database = self.selection.catalog.as_ref().map(|catalog| catalog.name.clone());
         Ok(())
+    }
+
+    /// Answers the client's next command in advance, so that it knows that this has not run.
+    #[cold]
+    fn dismiss(&mut self) -> Failure {
+        self.executor.client.socket.expect_command();
+        self.executor.client.error(&SqlError::new(1053, b"08S01", "Server shutdown in progress"));
+        Failure::Client
     }
 
     #[cold]

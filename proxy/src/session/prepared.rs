@@ -125,7 +125,12 @@ impl Session {
         }
     }
 
-    async fn describe_data(&mut self, plan: &DataPlan, lexed: &Lexed, sql: &[u8]) -> Result<Description, Failure> {
+    pub(super) async fn describe_data(
+        &mut self,
+        plan: &DataPlan,
+        lexed: &Lexed,
+        sql: &[u8],
+    ) -> Result<Description, Failure> {
         let (snapshot, catalog, executor) =
             (self.executor.snapshot.clone(), plan.catalog.as_deref(), &mut self.executor);
         let (group, shard, mut lease) = match catalog.filter(|_| plan.needs_first_shard()) {

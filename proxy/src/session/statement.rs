@@ -104,6 +104,7 @@ impl Session {
         pin: Hints,
         protocol: Protocol,
     ) -> Result<(), Failure> {
+        action.check_right(self.account.user.right)?;
         // A prepared statement may have been read under other character sets.
         statement.keeps_unicode &= self.dialect.keeps_unicode;
         if statement.is_aimed() {

@@ -21,11 +21,11 @@ const FACETS: usize = 4;
 /// A new session's settings. A collation that the server does not know gives the default, as it does there.
 pub fn initial(
     profile: &Profile,
-    collation: u8,
+    collation: u16,
     capabilities: Capabilities,
 ) -> Result<(Arc<Settings>, Dialect), SqlError> {
     let known =
-        [collation, profile.identity.collation].into_iter().find_map(|number| profile.collations.get(&number.into()));
+        [collation, profile.identity.collation.into()].into_iter().find_map(|number| profile.collations.get(&number));
     let (charset, collation) =
         known.map_or(("utf8mb4", "utf8mb4_general_ci"), |(charset, collation)| (charset, collation));
     let (charset, collation) = (quote_string(charset.as_bytes()), quote_string(collation.as_bytes()));
@@ -34,11 +34,10 @@ pub fn initial(
         ("character_set_results", &charset),
         ("collation_connection", &collation),
     ];
-    let mut settings = Settings::default().with_system(names);
-    if capabilities.contains(Capabilities::CLIENT_IGNORE_SPACE) {
-        let modes = format!("IGNORE_SPACE,{}", profile.sql_mode);
-        settings = settings.with_system([("sql_mode", &quote_string(modes.trim_end_matches(',').as_bytes()))]);
-    }
+    // The mode is always set: a server whose default had changed would read strings otherwise than Rhumb does.
+    let extra = if capabilities.contains(Capabilities::CLIENT_IGNORE_SPACE) { "IGNORE_SPACE," } else { "" };
+    let sql_mode = quote_string(format!("{extra}{}", profile.sql_mode).trim_end_matches(',').as_bytes());
+    let settings = Settings::default().with_system(names).with_system([("sql_mode", &sql_mode)]);
     dialect_of(&settings, profile).map(|dialect| (settings, dialect))
 }
 

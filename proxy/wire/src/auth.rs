@@ -1,7 +1,6 @@
-//! Password proofs: checking a client's, and giving a server ours.
+//! The plugins' exchanges, and our side of a login to a server.
 
 use mysql_common::{crypto, scramble};
-use subtle::ConstantTimeEq;
 
 use crate::{Malformed, Put, Reader, SqlError};
 
@@ -40,12 +39,6 @@ impl Plugin {
         .unwrap_or_default()
     }
 
-    pub fn accepts(self, proof: &[u8], nonce: &[u8], password: &[u8]) -> bool {
-        // Some clients send one zero byte for an empty password.
-        let proof = if proof == [0] { &[] } else { proof };
-        self.proof(nonce, password).ct_eq(proof).into()
-    }
-
     /// Asks a client to prove its password again, with this plugin.
     pub fn put_switch(self, nonce: &[u8], out: &mut Vec<u8>) {
         out.push(SWITCH);
@@ -71,11 +64,17 @@ pub enum AuthStep {
 pub struct Authenticator<'a> {
     password: &'a [u8],
     nonce: Vec<u8>,
+    is_encrypted: bool,
 }
 
 impl<'a> Authenticator<'a> {
     pub fn new(password: &'a [u8], nonce: &[u8]) -> Self {
-        Self { password, nonce: nonce.to_vec() }
+        Self { password, nonce: nonce.to_vec(), is_encrypted: false }
+    }
+
+    /// Within TLS, a server expects the password itself where it would else hand out its public key.
+    pub fn within_tls(self, is_encrypted: bool) -> Self {
+        Self { is_encrypted, ..self }
     }
 
     pub fn step(&mut self, payload: &[u8]) -> Result<AuthStep, Malformed> {
@@ -96,6 +95,7 @@ impl<'a> Authenticator<'a> {
                 AuthStep::Send(plugin.proof(&self.nonce, self.password))
             }
             [MORE_DATA, FAST_PATH_SUCCEEDED] => AuthStep::Wait,
+            [MORE_DATA, FULL_LOGIN_NEEDED] if self.is_encrypted => AuthStep::Send([self.password, &[0]].concat()),
             [MORE_DATA, FULL_LOGIN_NEEDED] if self.password.len() > LONGEST_ENCRYPTED_PASSWORD => {
                 refuse(format!("the password is longer than {LONGEST_ENCRYPTED_PASSWORD} bytes; choose a shorter one"))
             }

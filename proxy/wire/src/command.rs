@@ -27,6 +27,14 @@ pub enum Command<'a> {
         multi_statements: bool,
     },
     ResetConnection,
+    /// For [`crate::Login::read_change`].
+    ChangeUser(&'a [u8]),
+    Statistics,
+    /// The columns of `table` whose names are LIKE `pattern`, or all if that is empty.
+    FieldList {
+        table: &'a [u8],
+        pattern: &'a [u8],
+    },
     Unknown(u8),
 }
 
@@ -42,6 +50,9 @@ impl<'a> Command<'a> {
     pub const RESET_STATEMENT: u8 = COM_STMT_RESET as u8;
     pub const SET_OPTION: u8 = COM_SET_OPTION as u8;
     pub const RESET_CONNECTION: u8 = COM_RESET_CONNECTION as u8;
+    pub const CHANGE_USER: u8 = COM_CHANGE_USER as u8;
+    pub const STATISTICS: u8 = COM_STATISTICS as u8;
+    pub const FIELD_LIST: u8 = COM_FIELD_LIST as u8;
 
     #[inline]
     pub fn read(payload: &'a [u8]) -> Result<Self, Malformed> {
@@ -58,7 +69,13 @@ impl<'a> Command<'a> {
             }
             Self::CLOSE_STATEMENT => Self::CloseStatement(reader.u32()?),
             Self::RESET_STATEMENT => Self::ResetStatement(reader.u32()?),
-            Self::SET_OPTION => Self::SetOption { multi_statements: reader.u16()? == 0 },
+            Self::SET_OPTION => match reader.u16()? {
+                option @ (0 | 1) => Self::SetOption { multi_statements: option == 0 },
+                _ => Self::Unknown(Self::SET_OPTION),
+            },
+            Self::CHANGE_USER => Self::ChangeUser(reader.rest()),
+            Self::STATISTICS => Self::Statistics,
+            Self::FIELD_LIST => Self::FieldList { table: reader.terminated(), pattern: reader.terminated() },
             Self::RESET_CONNECTION => Self::ResetConnection,
             code => Self::Unknown(code),
         })

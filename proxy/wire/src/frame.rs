@@ -44,6 +44,10 @@ impl Inbox {
         &self.buffer[self.start..self.end]
     }
 
+    pub fn unread_mut(&mut self) -> &mut [u8] {
+        &mut self.buffer[self.start..self.end]
+    }
+
     #[inline]
     pub fn consume(&mut self, count: usize) {
         self.start += count;
@@ -69,6 +73,16 @@ impl Inbox {
     #[inline]
     pub fn filled(&mut self, count: usize) {
         self.end += count;
+    }
+
+    pub fn push(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let spare = self.spare();
+            let (now, later) = bytes.split_at(bytes.len().min(spare.len()));
+            spare[..now.len()].copy_from_slice(now);
+            self.filled(now.len());
+            bytes = later;
+        }
     }
 
     /// Gives back the memory that a large packet needed, if it is more than `tolerated`.

@@ -6,6 +6,7 @@ use crate::{EofStyle, Malformed, Put, Reader, StatusFlags};
 
 pub const NONCE_LENGTH: usize = 20;
 const PROTOCOL_VERSION: u8 = 10;
+const LOGIN_HEAD: usize = 32;
 const LARGEST_PACKET: u32 = 1 << 30;
 
 impl From<Capabilities> for EofStyle {
@@ -57,11 +58,32 @@ impl<'a> Greeting<'a> {
     }
 }
 
+/// The head of a login alone, which asks for TLS. The whole login follows within it.
+pub struct TlsRequest;
+
+impl TlsRequest {
+    pub fn is(payload: &[u8]) -> bool {
+        let asks = |bits| Capabilities::from_bits_retain(bits).contains(Capabilities::CLIENT_SSL);
+        payload.len() == LOGIN_HEAD && Reader::new(payload).u32().is_ok_and(asks)
+    }
+
+    pub fn put(login: &Login, out: &mut Vec<u8>) {
+        put_head(login.capabilities, login.collation, out);
+    }
+}
+
+fn put_head(capabilities: Capabilities, collation: u16, out: &mut Vec<u8>) {
+    out.put_u32(capabilities.bits());
+    out.put_u32(LARGEST_PACKET);
+    out.push(collation as u8);
+    out.extend_from_slice(&[0; 23]);
+}
+
 /// A client's answer to the greeting.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Login<'a> {
     pub capabilities: Capabilities,
-    pub collation: u8,
+    pub collation: u16,
     pub user: &'a [u8],
     pub proof: &'a [u8],
     /// Empty if none is asked for.
@@ -77,9 +99,9 @@ impl<'a> Login<'a> {
         if !capabilities.contains(Capabilities::CLIENT_PROTOCOL_41) {
             return Err(Malformed("the client speaks a protocol older than 4.1"));
         }
-        let (_largest_packet, collation, _reserved) = (reader.u32()?, reader.u8()?, reader.take(23)?);
+        let (_largest_packet, collation, _reserved) = (reader.u32()?, reader.u8()?.into(), reader.take(23)?);
         if reader.rest().is_empty() {
-            return Err(Malformed("the client asks for TLS, which was not offered"));
+            return Err(Malformed("the client asks for TLS, which was not offered or has begun already"));
         }
         let user = reader.terminated();
         let proof = if capabilities.contains(Capabilities::CLIENT_PLUGIN_AUTH_LENENC_CLIENT_DATA) {
@@ -94,11 +116,18 @@ impl<'a> Login<'a> {
         Ok(Self { capabilities, collation, user, proof, database, plugin })
     }
 
+    /// Reads what follows the code of a COM_CHANGE_USER. Without a collation it has 0, which no collation has.
+    pub fn read_change(payload: &'a [u8], capabilities: Capabilities) -> Result<Self, Malformed> {
+        let mut reader = Reader::new(payload);
+        let (user, length) = (reader.terminated(), reader.u8()?);
+        let (proof, database) = (reader.take(length.into())?, reader.terminated());
+        let collation = if reader.rest().is_empty() { 0 } else { reader.u16()? };
+        let plugin = if capabilities.contains(Capabilities::CLIENT_PLUGIN_AUTH) { reader.terminated() } else { &[] };
+        Ok(Self { capabilities, collation, user, proof, database, plugin })
+    }
+
     pub fn put(&self, out: &mut Vec<u8>) {
-        out.put_u32(self.capabilities.bits());
-        out.put_u32(LARGEST_PACKET);
-        out.push(self.collation);
-        out.extend_from_slice(&[0; 23]);
+        put_head(self.capabilities, self.collation, out);
         out.put_terminated(self.user);
         // A proof is short enough for both of its encodings to be the same.
         out.put_string(self.proof);

@@ -28,9 +28,7 @@ pub fn users(root: Element, databases: &[Database]) -> String {
             privileges.pass_over();
             privileges.is("check", "true")
         };
-        if user.property("readOnly").is_some_and(|flag| flag.eq_ignore_ascii_case("true"))
-            || user.children("privileges").any(is_checked)
-        {
+        if user.children("privileges").any(is_checked) {
             user.leave_out(
                 &format!("the user {}", quoted(name)),
                 "its rights are narrowed, which is not carried over",
@@ -46,7 +44,13 @@ pub fn users(root: Element, databases: &[Database]) -> String {
         let own =
             databases.iter().filter(|database| listed.iter().any(|name| name.eq_ignore_ascii_case(&database.name)));
         let own = text::list(own.map(|database| text::string(&database.name)));
-        Some(format!("\n[users.{}]\npassword = {}\ndatabases = {own}\n", text::key(name), text::string(&password)))
+        let is_read_only = user.property("readOnly").is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
+        let right = if is_read_only { "read_only = true\n" } else { "" };
+        Some(format!(
+            "\n[users.{}]\npassword = {}\ndatabases = {own}\n{right}",
+            text::key(name),
+            text::string(&password)
+        ))
     };
     root.children("user").filter_map(section).collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use super::{Field, Node, Shape};
+use super::{Field, Node, Shape, tls};
 use crate::{Balance, Environment, Group, ServerUrl, names};
 
 const URL_EXAMPLE: &str = "mysql://user:password@host:3306";
@@ -18,6 +18,10 @@ pub const FIELDS: &[Field] = &[
     ),
     Field::new("balance", Shape::Text, "random, round-robin, weighted, fewest-in-flight or lowest-response-time."),
     Field::new("max_lag_ms", Shape::Number, "How far behind a replica may be and still serve reads. By default 2000."),
+    Field::new("tls_ca", Shape::Text, "Turns TLS on: a PEM file with the authorities of the servers' certificates."),
+    Field::new("tls_name", Shape::Text, "The name in the servers' certificates. By default each one's host."),
+    Field::new("tls_cert", Shape::Text, "A PEM file with a certificate chain, for servers that ask for one."),
+    Field::new("tls_key", Shape::Text, "A PEM file with that certificate's private key."),
 ];
 const WEIGHTED: &[Field] = &[
     Field::required("url", Shape::Text, "The replica, as \"mysql://user:password@host:3306\"."),
@@ -39,6 +43,8 @@ pub fn read(entries: &[Node], environment: Environment) -> BTreeMap<String, Grou
     let mut group = |node: Node| {
         node.accept(names::check_group(node.name));
         let section = node.section(FIELDS, "[groups.a]")?;
+        let tls = tls::of_servers(&section);
+        let mut server = |node| server(node).map(|url| ServerUrl { tls: tls.clone(), ..url });
         let primary = section.required("primary", &format!("primary = \"{URL_EXAMPLE}\"")).and_then(&mut server);
         let (mut replicas, mut weights, mut weighted) = (Vec::new(), Vec::new(), None);
         for item in section.optional("replicas").into_iter().flat_map(Node::items) {

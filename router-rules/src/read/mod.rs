@@ -8,6 +8,7 @@ mod rule;
 mod sequences;
 mod shape;
 mod tables;
+mod tls;
 mod tree;
 mod users;
 
@@ -87,9 +88,11 @@ fn read_document(root: Node, environment: Environment) -> Option<Rules> {
     // References are checked against the names as written, so that a faulty entry is not also an unknown one.
     let (group_names, database_names) = (groups.as_deref().map(names_of), databases.as_deref().map(names_of));
     let (layout, options) = databases::read(&databases.unwrap_or_default(), group_names.as_deref());
+    let proxy = file.optional("proxy");
+    let offers_tls = proxy.is_some_and(|proxy| proxy.has_entries() && proxy.peek("tls_cert").is_some());
     Some(Rules {
-        proxy: file.optional("proxy").and_then(proxy::read).unwrap_or_default(),
-        users: users::read(&users, database_names.as_deref(), environment),
+        proxy: proxy.and_then(proxy::read).unwrap_or_default(),
+        users: users::read(&users, database_names.as_deref(), offers_tls, environment),
         groups: groups::read(&groups.unwrap_or_default(), environment),
         layout,
         options,

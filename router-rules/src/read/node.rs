@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
+use std::path::Path;
 use std::time::Duration;
 
 use super::Field;
@@ -58,6 +59,11 @@ impl<'a> Node<'a> {
 
     pub fn line(self) -> usize {
         self.source.line(self.offset)
+    }
+
+    /// The one that the file is in.
+    pub fn folder(self) -> &'a Path {
+        Path::new(self.source.file_name).parent().unwrap_or(Path::new(""))
     }
 
     pub fn note(self, problem: Problem) {

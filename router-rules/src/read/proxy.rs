@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 
-use super::{Field, Node, Shape};
+use super::{Field, Node, Shape, tls};
 use crate::Proxy;
 use crate::rules::MEGABYTE;
 
@@ -26,6 +26,10 @@ pub const FIELDS: &[Field] = &[
     ),
     Field::new("hang_timeout_ms", Shape::Number, "How long a server may leave a probe unanswered. By default 3000."),
     Field::new("outside_writers", Shape::Flag, "Whether some writes do not pass through any proxy."),
+    Field::new("tls_cert", Shape::Text, "A PEM file with the certificate chain that clients are shown."),
+    Field::new("tls_key", Shape::Text, "A PEM file with that certificate's private key."),
+    Field::new("login_timeout_ms", Shape::Number, "How long a client may take to log in. By default 10000."),
+    Field::new("drain_timeout_ms", Shape::Number, "How long transactions may go on after SIGTERM. By default 25000."),
 ];
 
 pub fn read(node: Node) -> Option<Proxy> {
@@ -46,6 +50,9 @@ pub fn read(node: Node) -> Option<Proxy> {
         switch_wait: duration("switch_wait_ms", 0).unwrap_or(default.switch_wait),
         hang_timeout: duration("hang_timeout_ms", 500).unwrap_or(default.hang_timeout),
         outside_writers: section.optional("outside_writers").and_then(Node::flag).unwrap_or(default.outside_writers),
+        certificate: tls::certificate(&section),
+        login_timeout: duration("login_timeout_ms", 100).unwrap_or(default.login_timeout),
+        drain_timeout: duration("drain_timeout_ms", 0).unwrap_or(default.drain_timeout),
     };
     if overlap(proxy.listen, proxy.admin) {
         let fault = format!("`listen` and `admin` both use port {}", proxy.listen.port());

@@ -222,3 +222,23 @@ fn an_empty_or_missing_file_is_refused() {
     let missing = Rules::load("no/such.toml".as_ref()).unwrap_err();
     assert!(missing.to_string().starts_with("no/such.toml: cannot read the file"), "{missing}");
 }
+
+#[test]
+fn logins_and_tls() {
+    const PASSWORD: &str = "password = \"hunter2\"";
+    let hash = format!("\"*{}\"", "0A".repeat(20));
+    let with = |line: &str| format!("{PASSWORD}\n{line}");
+    assert_faults(&[
+        ("password =", "password_hash =", 5, "rhumb hash-password"),
+        ("\"hunter2\"", &hash, 5, "Call the key password_hash"),
+        (PASSWORD, &with(&format!("password_hash = {hash}")), 6, "Keep one"),
+        (PASSWORD, &with("read_only = true\nddl = true"), 7, "Keep one"),
+        (PASSWORD, &with("hosts = []"), 6, "lists nothing"),
+        (PASSWORD, &with("hosts = ['10.0.%']"), 6, "not an IP address or network"),
+        (PASSWORD, &with("max_connections = 0"), 6, "out of range"),
+        (PASSWORD, &with("require_tls = true"), 6, "Add tls_cert and tls_key"),
+        ("[proxy]", "[proxy]\ntls_cert = 'a.pem'", 1, "has no `tls_key`"),
+        ("[proxy]", "[proxy]\ntls_cert = 'a.pem'\ntls_key = '-----BEGIN hunter2'", 3, "not a path"),
+        ("[groups.b]", "[groups.b]\ntls_name = 'db'", 12, "has no `tls_ca`"),
+    ]);
+}

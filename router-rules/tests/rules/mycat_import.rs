@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rhumb_rules::{Database, Import, Rules, RulesError, Sequence, TableRule, import_mycat};
+use rhumb_rules::{Database, Import, Right, Rules, RulesError, Sequence, TableRule, import_mycat};
 
 use crate::shard_of;
 
@@ -91,7 +91,8 @@ fn nodes_hosts_tables_users_and_sequences() {
     let servers: Vec<_> = [&group.primary].into_iter().chain(&group.replicas).map(|url| &url.host).collect();
     assert_eq!(servers, ["10.0.1.2", "10.0.1.1", "10.0.1.3"], "dnindex.properties names the writer");
     assert_eq!((group.max_lag.as_secs(), rules.proxy.outside_writers), (5, true));
-    assert_eq!(rules.users.keys().collect::<Vec<_>>(), ["app"]);
+    assert_eq!(rules.users.keys().collect::<Vec<_>>(), ["app", "report"]);
+    assert_eq!(["app", "report"].map(|name| rules.users[name].right), [Right::Define, Right::Read]);
     assert_eq!(rules.users["app"].databases, ["shop", "blog"]);
     for database in ["shop", "blog"] {
         assert_eq!(
@@ -229,12 +230,16 @@ fn what_is_not_carried_over_is_listed_with_its_place() {
         "schema.xml:7: the table `order_lines` is LEFT OUT",
         "`maxCon` of <dataHost> is not carried over (2 places)",
         "server.xml:8: the property `useOffHeapForMerge` is not carried over",
-        "the user `report` is LEFT OUT",
         "promotes no server",
     ] {
         assert!(notes.contains(words), "no \"{words}\" in:\n{notes}");
     }
     for (from, to, words) in [
+        (
+            "<property name=\"readOnly\">true</property>",
+            "<privileges check=\"true\"/>",
+            "the user `report` is LEFT OUT",
+        ),
         (
             "function.PartitionByLong",
             "function.PartitionByRangeMod",

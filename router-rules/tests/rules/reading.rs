@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rhumb_rules::{Layout, Proxy, Rules, ServerUrl, TableRule};
+use rhumb_rules::{Layout, Password, Proxy, Rules, Secret, ServerUrl, TableRule};
 
 use crate::SHOP;
 
@@ -30,7 +30,7 @@ fn edited(from: &str, to: &str) -> Rules {
 fn reads_every_section() {
     let rules = parse(SHOP);
     assert_eq!(rules.proxy, Proxy::default());
-    assert_eq!(rules.users["app"].password.expose(), "hunter2");
+    assert_eq!(rules.users["app"].password, Password::Plain(Secret::new("hunter2")));
     assert_eq!(rules.users["app"].databases, ["shop"]);
     assert_eq!(rules.groups["a"].replicas[0].to_string(), "10.0.0.2:3306");
 
@@ -82,7 +82,7 @@ fn reads_urls() {
         assert_eq!((read.to_string().as_str(), read.user.as_str(), read.password.expose()), (address, user, password));
         assert!(!read.host.contains('['));
     }
-    assert_eq!(edited("\"hunter2\"", "\"${PASSWORD}\"").users["app"].password.expose(), "p%40@:/");
+    assert_eq!(edited("\"hunter2\"", "\"${PASSWORD}\"").users["app"].password, Password::Plain(Secret::new("p%40@:/")));
 }
 
 #[test]
@@ -168,4 +168,14 @@ fn a_stored_rule_keeps_its_format_and_refuses_what_it_does_not_know() {
     ] {
         assert!(serde_json::from_str::<Layout>(&STORED.replace(from, to)).is_err(), "{to}");
     }
+}
+
+#[test]
+fn paths_start_from_the_files_folder_and_hosts_match_in_either_notation() {
+    let text = SHOP.replace("[groups.a]", "hosts = [' 10.1.2.3/16', '::1']\n[groups.a]\ntls_ca = 'ca.pem'");
+    let rules = Rules::parse("/etc/rhumb/rules.toml", &text).unwrap();
+    assert_eq!(rules.groups["a"].replicas[0].tls.as_ref().unwrap().authorities.to_str(), Some("/etc/rhumb/ca.pem"));
+    let addresses = ["10.1.9.9", "::ffff:10.1.0.1", "::1", "10.2.0.1", "127.0.0.1"];
+    let allowed = addresses.map(|address| rules.users["app"].hosts.allow(address.parse().unwrap()));
+    assert_eq!(allowed, [true, true, true, false, false]);
 }

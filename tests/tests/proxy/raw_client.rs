@@ -12,7 +12,7 @@ use tokio::net::TcpStream;
 
 use crate::fixture::PATIENCE;
 
-const UTF8MB4_GENERAL_CI: u8 = 45;
+const UTF8MB4_GENERAL_CI: u16 = 45;
 const ALWAYS_ASKED: Capabilities = Capabilities::CLIENT_PROTOCOL_41
     .union(Capabilities::CLIENT_SECURE_CONNECTION)
     .union(Capabilities::CLIENT_TRANSACTIONS)
@@ -167,7 +167,7 @@ impl RawClient {
     }
 
     /// The next packet, whose sequence number must follow on from the last.
-    async fn packet(&mut self) -> Vec<u8> {
+    pub async fn packet(&mut self) -> Vec<u8> {
         let (packet, last_sequence) = self.receive().await.expect("the proxy hung up");
         let further_frames = (packet.len() / rhumb_wire::MAX_FRAME) as u8;
         assert_eq!(last_sequence, self.outbox.sequence.wrapping_add(further_frames), "the sequence number");
@@ -175,7 +175,7 @@ impl RawClient {
         packet
     }
 
-    async fn receive(&mut self) -> Option<(Vec<u8>, u8)> {
+    pub async fn receive(&mut self) -> Option<(Vec<u8>, u8)> {
         self.stream.write_all(self.outbox.unsent()).await.unwrap();
         self.outbox.sent(self.outbox.unsent().len());
         while !self.inbox.has_packet() {

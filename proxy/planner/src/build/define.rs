@@ -77,6 +77,7 @@ impl Builder<'_, '_> {
                 return Err(refusal::no_such_table(&catalog.name, &table));
             }
             self.check_clauses(rest)?;
+            self.check_reach_of_definition(rest)?;
         }
         let lowers_ids = declared.sets_counter || matches!(kind, DefinitionKind::Drop | DefinitionKind::Truncate);
         Ok(Definition { lowers_ids, numbers_zeros, ..self.definition(catalog, span, kind, names) })

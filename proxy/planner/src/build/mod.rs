@@ -12,6 +12,7 @@ mod load;
 mod maintain;
 mod merge;
 mod modify;
+mod reach;
 mod rehearse;
 mod screen;
 mod select;

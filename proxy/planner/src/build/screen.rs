@@ -3,6 +3,7 @@
 use rhumb_wire::SqlError;
 
 use super::Builder;
+use super::reach::{is_far_function, is_hidden_variable};
 use crate::refusal;
 use crate::text::{Edit, Kind, Piece, SessionValue, Span};
 
@@ -34,6 +35,7 @@ fn function(name: &str) -> Option<Function> {
         "GET_LOCK" | "RELEASE_LOCK" | "RELEASE_ALL_LOCKS" | "IS_FREE_LOCK" => Function::Lock,
         "IS_USED_LOCK" => Function::Refused("it would name a server's connection, so use IS_FREE_LOCK"),
         "NEXTVAL" | "LASTVAL" | "SETVAL" => Function::Refused(SHARED),
+        _ if is_far_function(name) => Function::Refused("it reaches beyond the database"),
         _ => return None,
     })
 }
@@ -75,7 +77,13 @@ impl Builder<'_, '_> {
     fn screen_variable(&mut self, at: usize) -> Result<(), SqlError> {
         let (scope, name) = system_variable(&self.syntax.name(at));
         let value = match name.as_str() {
-            "" => return Err(self.syntax.fault(at)),
+            // A server would join what follows to it, even across a space.
+            "" | "global" | "session" | "local" => return Err(self.syntax.fault(at)),
+            _ if self.syntax.is(at + 1, ".") || name.contains(['\'', '"']) => return Err(self.syntax.fault(at)),
+            _ if is_hidden_variable(&name) => {
+                self.analysis.edits.push(Edit { span: Span::one(at), with: " CAST(NULL AS CHAR) ".into() });
+                return Ok(());
+            }
             _ if scope.as_deref() == Some("global") => return Ok(()),
             "autocommit" => SessionValue::Autocommit,
             "in_transaction" => SessionValue::InTransaction,

@@ -3,6 +3,7 @@
 use rhumb_rules::{Consistency, choice_named};
 use rhumb_wire::SqlError;
 
+use super::reach::is_servers_own;
 use super::screen::system_variable;
 use super::{Builder, transaction, unsupported};
 use crate::plan::{Action, SetPlan, Setting};
@@ -132,6 +133,8 @@ impl Builder<'_, '_> {
                 && syntax.name(value.start).eq_ignore_ascii_case("InnoDB")
         {
             self.fix(value);
+        } else if is_servers_own(&name) {
+            return Err(refusal::because(format!("{name} cannot be set"), "it reaches beyond the database"));
         } else if REFUSED.contains(&name.as_str()) || REFUSED_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
             return Err(refusal::because(
                 format!("{name} cannot be set"),

@@ -47,6 +47,9 @@ impl Builder<'_, '_> {
             self.show_definition(span, at + 1)
         } else if syntax.is_any(at, OF_THE_SERVER) {
             self.screen(span.starting_at(at))?;
+            if syntax.is_any(at, &["VARIABLES", "STATUS"]) {
+                self.hide_variables(span.starting_at(at + 1))?;
+            }
             Ok(Action::Data(Box::new(self.relayed(span))))
         } else {
             Err(unsupported(&format!("this form of SHOW {}", syntax.name(at).to_uppercase())))

@@ -7,6 +7,7 @@ mod ids;
 mod inspection;
 mod load;
 mod rehearsal;
+mod right;
 mod session;
 mod tables;
 

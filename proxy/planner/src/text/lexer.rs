@@ -120,6 +120,10 @@ impl Lexed {
         }
         // Blanking the markers makes sure that every server runs what was read here, whatever its version.
         if !scanner.markers.is_empty() {
+            // Two minus signs would start a comment once a blank follows them.
+            if let Some(marker) = scanner.markers.iter().find(|marker| sql[..marker.start].ends_with(b"--")) {
+                return Err(refusal::syntax(&sql[marker.start - 2..]));
+            }
             self.resolved.extend_from_slice(&sql[..self.length]);
             scanner.markers.iter().for_each(|marker| self.resolved[marker.clone()].fill(b' '));
         }
@@ -339,7 +343,12 @@ impl<'a> Scanner<'a> {
         }
         Ok(match (word, self.peek(0)) {
             _ if follows_dot => Kind::Name,
-            ([b'x' | b'X' | b'b' | b'B'], b'\'') => self.quoted(false).map(|()| Kind::Coded)?,
+            ([b'x' | b'X' | b'b' | b'B'], b'\'') => {
+                self.quoted(false)?;
+                // Where a server took the letter for the end of a name, it would find another end of the string.
+                memchr(b'\\', &self.sql[start..self.at])
+                    .map_or(Ok(Kind::Coded), |_| Err(refusal::syntax(&self.sql[start..])))?
+            }
             ([b'n' | b'N'], b'\'') => self.quoted(self.dialect.backslash_escapes).map(|()| Kind::Coded)?,
             ([b'0', b'x', digits @ ..], _) if !digits.is_empty() && digits.iter().all(u8::is_ascii_hexdigit) => {
                 Kind::Coded

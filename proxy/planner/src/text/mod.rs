@@ -2,6 +2,7 @@
 
 mod hints;
 mod lexer;
+mod like;
 mod lines;
 mod statement;
 mod template;
@@ -9,6 +10,7 @@ mod template;
 pub(crate) use hints::Aim;
 pub use hints::{Hints, Role};
 pub use lexer::{Dialect, Flavor, Lexed};
+pub use like::is_like;
 pub(crate) use lines::LineFormat;
 pub use statement::Statement;
 pub(crate) use statement::{Kind, Span, Token};

@@ -115,6 +115,15 @@ impl Outgoing {
         } else {
             self.sql.extend_from_slice(statement.source(span));
         }
+        // With what is put after them, these signs could start a comment, whose end could lie within a string.
+        match self.sql.as_mut_slice() {
+            [.., b'-', second @ b'-'] => {
+                *second = b' ';
+                self.push("- ");
+            }
+            [.., b'-' | b'/'] => self.push(" "),
+            _ => {}
+        }
         self.parameters.extend(statement.parameters_in(span).map(|number| number as u16));
     }
 }

@@ -1,5 +1,8 @@
 //! A TCP connection with framed output, for clients and servers alike.
 
+mod layers;
+mod records;
+
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
@@ -11,13 +14,17 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
+use self::layers::Layers;
+pub use self::records::Side;
+
 /// Finds a peer whose machine has gone without a word, and frees what it held.
 const KEEPALIVE: TcpKeepalive =
     TcpKeepalive::new().with_time(Duration::from_secs(10)).with_interval(Duration::from_secs(2));
 
-#[derive(Debug)]
 pub struct Socket {
     stream: TcpStream,
+    /// Plain TCP pays only for a look at this.
+    layers: Option<Box<Layers>>,
     pub outbox: Outbox,
 }
 
@@ -25,7 +32,7 @@ impl Socket {
     pub fn new(stream: TcpStream) -> io::Result<Self> {
         stream.set_nodelay(true)?;
         SockRef::from(&stream).set_tcp_keepalive(&KEEPALIVE)?;
-        Ok(Self { stream, outbox: Outbox::default() })
+        Ok(Self { stream, layers: None, outbox: Outbox::default() })
     }
 
     pub fn peer(&self) -> io::Result<std::net::SocketAddr> {
@@ -37,8 +44,45 @@ impl Socket {
         SockRef::from(&self.stream).try_clone()
     }
 
+    /// Sends what is queued in the clear, and then shakes hands.
+    pub async fn start_tls(&mut self, side: Side, inbox: &mut Inbox) -> io::Result<()> {
+        self.flush().await?;
+        let layers = self.layers.get_or_insert_default();
+        layers.start_tls(side, inbox)?;
+        poll_fn(|context| layers.poll_handshake(&mut self.stream, context)).await
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        self.layers.as_ref().is_some_and(|layers| layers.is_encrypted())
+    }
+
+    pub fn start_compression(&mut self, inbox: &mut Inbox) {
+        self.layers.get_or_insert_default().start_compression(inbox);
+    }
+
+    /// Under compression, a further result starts a frame and takes its number, as a server's does.
+    #[cold]
+    pub fn expect_further_result(&mut self) {
+        let Some(layers) = self.layers.as_mut().filter(|layers| layers.sequence().is_some()) else { return };
+        // A fault comes up again at the flush.
+        while !self.outbox.unsent().is_empty() && layers.wrap(&mut self.outbox).is_ok() {}
+        self.outbox.sequence = layers.sequence().unwrap_or_default();
+    }
+
+    /// Gives back the memory that a large packet needed, if it is more than `tolerated`.
+    #[inline]
+    pub fn rest(&mut self, tolerated: usize) {
+        self.outbox.rest(tolerated);
+        if let Some(layers) = &mut self.layers {
+            layers.rest(tolerated / 4);
+        }
+    }
+
     #[inline]
     fn poll_flush(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
+        if let Some(layers) = &mut self.layers {
+            return layers.poll_flush(&mut self.stream, context, &mut self.outbox);
+        }
         while !self.outbox.unsent().is_empty() {
             let count = ready!(Pin::new(&mut self.stream).poll_write(context, self.outbox.unsent()))?;
             self.outbox.sent(count);
@@ -55,16 +99,16 @@ impl Socket {
     #[inline]
     pub fn poll_exchange(&mut self, context: &mut Context, inbox: &mut Inbox) -> Poll<io::Result<()>> {
         let sending = self.poll_flush(context);
-        let mut buffer = ReadBuf::new(inbox.spare());
-        let receiving = Pin::new(&mut self.stream).poll_read(context, &mut buffer);
-        match (buffer.filled().len(), sending, receiving) {
+        let receiving = match &mut self.layers {
+            None => poll_read(&mut self.stream, context, inbox),
+            Some(layers) => layers.poll_read(&mut self.stream, context, inbox),
+        };
+        match (sending, receiving) {
             // What was received may say why sending failed.
-            (count @ 1.., ..) => inbox.filled(count),
-            (_, Poll::Ready(Err(error)), _) | (_, _, Poll::Ready(Err(error))) => return Poll::Ready(Err(error)),
-            (_, _, Poll::Ready(Ok(()))) => return Poll::Ready(Err(io::Error::other("the connection was closed"))),
-            (_, _, Poll::Pending) => return Poll::Pending,
+            (_, Poll::Ready(Ok(()))) => Poll::Ready(Ok(())),
+            (Poll::Ready(Err(error)), _) => Poll::Ready(Err(error)),
+            (_, receiving) => receiving,
         }
-        Poll::Ready(Ok(()))
     }
 
     #[inline]
@@ -88,8 +132,21 @@ impl Socket {
     #[inline]
     pub fn take_request<'a>(&mut self, inbox: &'a mut Inbox) -> &'a [u8] {
         let (payload, sequence) = inbox.take_packet().unwrap_or_default();
-        self.outbox.sequence = sequence.wrapping_add(1);
+        self.answer(sequence);
         payload
+    }
+
+    /// Numbers what is sent next as the answer to a command that has yet to come.
+    pub fn expect_command(&mut self) {
+        self.outbox.sequence = 1;
+        self.layers.iter_mut().for_each(|layers| layers.set_sequence(1));
+    }
+
+    /// Numbers what is sent next as the answer to the frame with this number.
+    #[inline]
+    fn answer(&mut self, sequence: u8) {
+        let compressed = self.layers.as_ref().and_then(|layers| layers.sequence());
+        self.outbox.sequence = compressed.unwrap_or(sequence.wrapping_add(1));
     }
 
     /// Drops a packet of any size as it arrives, and numbers what is sent next as its answer.
@@ -100,7 +157,7 @@ impl Socket {
                 && let Some(header) = inbox.take_header()
             {
                 (left, has_more) = (header.length, header.length == MAX_FRAME);
-                self.outbox.sequence = header.sequence.wrapping_add(1);
+                self.answer(header.sequence);
             } else if left > 0 && !inbox.unread().is_empty() {
                 let count = left.min(inbox.unread().len());
                 inbox.consume(count);
@@ -115,11 +172,32 @@ impl Socket {
     /// Whether the peer has neither spoken nor hung up. It costs no system call unless the peer has.
     #[inline]
     pub fn is_quiet(&self) -> bool {
-        self.stream.try_read(&mut [0]).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+        self.layers.as_ref().is_none_or(|layers| layers.is_quiet())
+            && self.stream.try_read(&mut [0]).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
     }
 
     /// Wakes the task if the peer hangs up, and tells whether it has.
     pub fn has_hung_up(&self, context: &mut Context) -> bool {
-        matches!(self.stream.poll_peek(context, &mut ReadBuf::new(&mut [0])), Poll::Ready(Ok(0) | Err(_)))
+        let mut waiting = [0; 5];
+        match self.stream.poll_peek(context, &mut ReadBuf::new(&mut waiting)) {
+            Poll::Pending => false,
+            Poll::Ready(Ok(0) | Err(_)) => true,
+            Poll::Ready(Ok(count)) => self.layers.as_ref().is_some_and(|layers| layers.is_goodbye(&waiting[..count])),
+        }
     }
+}
+
+/// Adds at least one byte to `inbox`.
+#[inline]
+fn poll_read(stream: &mut TcpStream, context: &mut Context, inbox: &mut Inbox) -> Poll<io::Result<()>> {
+    let mut buffer = ReadBuf::new(inbox.spare());
+    ready!(Pin::new(stream).poll_read(context, &mut buffer))?;
+    let count = buffer.filled().len();
+    inbox.filled(count);
+    Poll::Ready(if count == 0 { Err(closed()) } else { Ok(()) })
+}
+
+#[cold]
+fn closed() -> io::Error {
+    io::Error::other("the connection was closed")
 }

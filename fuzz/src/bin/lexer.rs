@@ -1,0 +1,3 @@
+#![cfg_attr(fuzzing, no_main)]
+
+rhumb_fuzz::target!(rhumb_fuzz::lexer);

@@ -1,0 +1,38 @@
+//! What a user must be allowed to do for a plan to run. Every kind of plan is named, so that a new one needs a decision.
+
+use rhumb_rules::Right;
+use rhumb_wire::SqlError;
+
+use super::{Access, Action};
+
+impl Action {
+    #[inline]
+    pub fn check_right(&self, held: Right) -> Result<(), SqlError> {
+        if held == Right::Define || self.right() <= held { Ok(()) } else { Err(denied(held)) }
+    }
+
+    fn right(&self) -> Right {
+        match self {
+            Self::Data(plan) => match plan.access {
+                Access::Read | Access::PrimaryRead => Right::Read,
+                // Row locks hold up those who write.
+                Access::LockingRead | Access::Write => Right::Write,
+            },
+            Self::Draw(_) => Right::Write,
+            Self::Maintain(plan) if plan.only_reads => Right::Read,
+            Self::Define(_) | Self::Maintain(_) => Right::Define,
+            Self::Transaction(_) | Self::Set(_) | Self::Use(_) | Self::Show(_) => Right::Read,
+            Self::ExplainRoute(_) | Self::Nothing => Right::Read,
+        }
+    }
+}
+
+/// Not the error of a read-only server, which makes drivers look for another.
+#[cold]
+fn denied(held: Right) -> SqlError {
+    let cause = match held {
+        Right::Read => "may only read, without locking rows; use one without read_only",
+        Right::Write | Right::Define => "may not change the schema; use one without ddl = false",
+    };
+    SqlError::new(1142, b"42000", format!("Command denied: this user {cause} in Rhumb's rules"))
+}
