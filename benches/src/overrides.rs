@@ -161,15 +161,11 @@ fn route_each(statements: &[String], context: &Context) -> Result<f64> {
         for sql in statements.iter().map(String::as_bytes) {
             lexed.read(sql, context.dialect, &[]).map_err(refused)?;
             let statement = lexed.statement(sql, &[]);
-            let Route::Shard(shard) = plan.route(&statement, None).map_err(refused)? else {
+            let Route::Shard(part) = plan.route(&statement, None).map_err(refused)? else {
                 return Err(miette!("no one shard"));
             };
             outgoing.sql.clear();
-            plan.relay.render(
-                &statement,
-                &Target { schema: catalog.rules.schema(shard), session: &session, fillings: &[] },
-                &mut outgoing,
-            );
+            plan.relay.render(&statement, &Target::new(Some(catalog), part, &session), &mut outgoing);
             ensure!(!black_box(&outgoing).sql.is_empty(), "nothing is sent");
         }
         Ok(())

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::fault::{Problem, quoted};
 use crate::stored::{StoredDatabase, StoredTable};
-use crate::{Naming, ShardList, Sharding, Shards, names};
+use crate::{Naming, Part, ShardList, Sharding, Shards, TableNames, names};
 
 /// The most shards that a database may have.
 pub const MAX_SHARDS: u32 = 4096;
@@ -24,7 +25,7 @@ impl Layout {
     pub fn step_from(&self, earlier: &Self) -> Option<Self> {
         let mut step = self.clone();
         for (name, database) in &mut step.databases {
-            for (table, rule) in database.tables.0.values_mut() {
+            for (table, rule) in database.tables.rules.values_mut() {
                 let was = earlier.databases.get(name).and_then(|database| database.table(table));
                 let shardings = was.and_then(|was| rule.on_same_key(was));
                 let held = shardings
@@ -165,12 +166,47 @@ impl Database {
 
     /// The rule of a table, ignoring letter case.
     pub fn table(&self, name: &str) -> Option<&TableRule> {
-        self.tables.0.get(&name.to_lowercase()).map(|(_, rule)| rule)
+        self.tables.rules.get(&name.to_lowercase()).map(|(_, rule)| rule)
     }
 
     /// Every table that has a rule, named as in the rules file.
     pub fn tables(&self) -> impl Iterator<Item = (&str, &TableRule)> {
-        self.tables.0.values().map(|(name, rule)| (name.as_str(), rule))
+        self.tables.rules.values().map(|(name, rule)| (name.as_str(), rule))
+    }
+
+    /// The physical names of a table that has others than its own, ignoring letter case.
+    pub fn table_names(&self, table: &str) -> Option<&Arc<TableNames>> {
+        self.renames_tables().then(|| self.tables.names.get(&table.to_lowercase()))?
+    }
+
+    /// Whether any table has physical names other than its own.
+    #[inline]
+    pub fn renames_tables(&self) -> bool {
+        !self.tables.names.is_empty()
+    }
+
+    /// How many physical tables a table has on each shard.
+    pub fn tables_a_shard(&self, table: &str) -> u32 {
+        self.table_names(table).map_or(1, |names| names.tables())
+    }
+
+    /// What a server calls a table.
+    pub fn physical<'a>(&'a self, table: &'a str, part: Part) -> &'a str {
+        self.table_names(table).map_or(table, |names| names.of(part))
+    }
+
+    /// The table that has a physical one with this name, on any shard and ignoring letter case.
+    pub fn owner_of(&self, physical: &str) -> Option<&TableNames> {
+        self.renames_tables().then(|| self.tables.owners.get(&physical.to_lowercase()).map(|names| &**names))?
+    }
+
+    /// The table that one in a shard's schema belongs to, with its number there. `None` if no statement can reach
+    /// it: it has the name of another shard's table, or the logical name of a table that has other names.
+    pub fn logical<'a>(&'a self, shard: u32, physical: &'a str) -> Option<(&'a str, u32)> {
+        match self.owner_of(physical) {
+            Some(names) => Some((names.logical(), names.number_of(shard, physical)?)),
+            None => self.table_names(physical).is_none().then_some((physical, 0)),
+        }
     }
 
     pub fn schema_naming(&self) -> &Naming {
@@ -196,26 +232,63 @@ impl Database {
     }
 }
 
-/// Each table's name and rule, by its name in lower case.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Tables(BTreeMap<String, (String, TableRule)>);
+/// Each map is by name in lower case.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tables {
+    /// Each with the table's name as it was written.
+    rules: BTreeMap<String, (String, TableRule)>,
+    names: BTreeMap<String, Arc<TableNames>>,
+    /// By physical name.
+    owners: Arc<HashMap<String, Arc<TableNames>>>,
+}
+
+/// The owners follow from the names.
+impl PartialEq for Tables {
+    fn eq(&self, other: &Self) -> bool {
+        self.rules == other.rules && self.names == other.names
+    }
+}
+
+impl Eq for Tables {}
 
 impl Tables {
-    pub fn add(&mut self, name: &str, mut rule: TableRule) -> Result<(), Problem> {
+    /// `pattern` gives the physical names.
+    pub fn add(&mut self, name: &str, mut rule: TableRule, pattern: Option<&str>, shards: u32) -> Result<(), Problem> {
         names::check_table(name)?;
         if let TableRule::Sharded { sharding, .. } = &mut rule
-            && let Some(equal) = self.0.values().filter_map(|(_, rule)| rule.sharding()).find(|own| *own == sharding)
+            && let Some(equal) =
+                self.rules.values().filter_map(|(_, rule)| rule.sharding()).find(|own| *own == sharding)
         {
             *sharding = equal.clone();
         }
-        match self.0.insert(name.to_lowercase(), (name.to_owned(), rule)) {
-            None => Ok(()),
-            Some((twin, _)) => Err(Problem::new(
+        let (folded, tables) = (name.to_lowercase(), rule.sharding().map_or(1, Sharding::tables));
+        if let Some((twin, _)) = self.rules.insert(folded.clone(), (name.to_owned(), rule)) {
+            return Err(Problem::new(
                 format!("the tables {} and {} differ only in letter case", quoted(&twin), quoted(name)),
                 "Keep one: a rule applies to every spelling",
-            )),
+            ));
         }
+        if let Some(owner) = self.owners.get(&folded) {
+            return Err(name_taken(name, owner.logical(), name));
+        }
+        let Some(names) = TableNames::new(name, pattern, shards, tables)?.map(Arc::new) else { return Ok(()) };
+        for physical in names.all() {
+            let folded = physical.to_lowercase();
+            let ruled = self.rules.get(&folded).map(|(other, _)| other.clone());
+            let owner =
+                Arc::make_mut(&mut self.owners).insert(folded, names.clone()).map(|owner| owner.logical().to_owned());
+            if let Some(other) = ruled.into_iter().chain(owner).find(|other| other != name) {
+                return Err(name_taken(physical, &other, name));
+            }
+        }
+        self.names.insert(folded, names);
+        Ok(())
     }
+}
+
+fn name_taken(physical: &str, first: &str, second: &str) -> Problem {
+    let fault = format!("the name {} would belong to both {} and {}", quoted(physical), quoted(first), quoted(second));
+    Problem::new(fault, "Give one of them another `name`")
 }
 
 /// The group of each shard, while a placement is being read.

@@ -105,6 +105,11 @@ pub(crate) fn check_table(name: &str) -> Result<(), Problem> {
     if is_reserved_table(name) { Err(reserved("table", name)) } else { Ok(()) }
 }
 
+pub(crate) fn check_physical_table(name: &str) -> Result<(), Problem> {
+    check_table(name)?;
+    check_plain("table", name)
+}
+
 /// These characters are the same bytes in every client character set, and need no escaping between backticks.
 fn check_plain(kind: &str, name: &str) -> Result<(), Problem> {
     if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-$".contains(&byte)) {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Part;
 use crate::fault::{Problem, quoted};
 
 const WIDEST: usize = 9;
@@ -40,27 +41,37 @@ impl Naming {
 }
 
 fn fill(pattern: &str, shard: u32) -> Result<String, Problem> {
+    fill_with(pattern, &[("shard", shard)], "{shard}, {shard+1} to count from 1, or {shard:03} for three digits")
+}
+
+/// The name of a physical table, whose pattern may also have `{table}`.
+pub(crate) fn fill_table(pattern: &str, Part { shard, table }: Part) -> Result<String, Problem> {
+    let examples = "{table} or {shard}, {table+1} to count from 1, or {table:02} for two digits";
+    fill_with(pattern, &[("shard", shard), ("table", table)], examples)
+}
+
+fn fill_with(pattern: &str, values: &[(&str, u32)], examples: &str) -> Result<String, Problem> {
     let mut parts = pattern.split('{');
     let mut name = parts.next().unwrap_or_default().to_owned();
     for part in parts {
         let filled =
-            part.split_once('}').and_then(|(inside, rest)| Some(number(&inside.replace(' ', ""), shard)? + rest));
+            part.split_once('}').and_then(|(inside, rest)| Some(number(&inside.replace(' ', ""), values)? + rest));
         name += &filled.ok_or_else(|| {
             Problem::new(
                 format!("the pattern {} has an unknown placeholder", quoted(pattern)),
-                "Write {shard}, {shard+1} to count from 1, or {shard:03} for three digits",
+                format!("Write {examples}"),
             )
         })?;
     }
     Ok(name)
 }
 
-fn number(placeholder: &str, shard: u32) -> Option<String> {
+fn number(placeholder: &str, values: &[(&str, u32)]) -> Option<String> {
     let (rest, width) = placeholder.split_once(":0").unwrap_or((placeholder, "0"));
     let (rest, offset) = rest.split_once('+').unwrap_or((rest, "0"));
-    let number = match rest.strip_prefix("shard")? {
-        "" => shard,
-        divisor => shard.checked_rem(divisor.strip_prefix('%')?.parse().ok()?)?,
+    let number = match values.iter().find_map(|&(name, value)| Some((rest.strip_prefix(name)?, value)))? {
+        ("", value) => value,
+        (divisor, value) => value.checked_rem(divisor.strip_prefix('%')?.parse().ok()?)?,
     };
     let width = width.parse().ok().filter(|&width| width <= WIDEST)?;
     Some(format!("{:0width$}", number.checked_add(offset.parse().ok()?)?))

@@ -7,18 +7,18 @@ use std::sync::Arc;
 use crate::algorithm::Algorithm;
 use crate::fault::counted;
 use crate::key_map::{KeyMap, with_folded};
-use crate::{Key, Reads, ShardList};
+use crate::{Key, Part, Reads, ShardList};
 
 /// It is cheap to clone. Equal ones give each key the same shard, and in one database they share their memory, so
 /// comparing them is cheap too.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Sharding {
-    parts: Arc<Parts>,
+    recipe: Arc<Recipe>,
     /// While an edit is being applied: the rule before it, whose keys are still the only ones that may be stored.
-    stored_by: Option<Arc<Parts>>,
+    stored_by: Option<Arc<Recipe>>,
 }
 
-struct Parts {
+struct Recipe {
     algorithm: Box<dyn Algorithm>,
     reads: Reads,
     /// The shard of each of the algorithm's places.
@@ -27,6 +27,8 @@ struct Parts {
     homes: Vec<u32>,
     /// How many shards the database has.
     shards: u32,
+    /// How many physical tables each has.
+    tables: u32,
     /// Its part of the rules file, which is what gets stored. Plain modulo needs none.
     source: Option<Source>,
 }
@@ -36,15 +38,19 @@ pub(crate) struct Source {
     pub rule: serde_json::Value,
 }
 
-impl PartialEq for Parts {
+impl PartialEq for Recipe {
     fn eq(&self, other: &Self) -> bool {
-        self.shards == other.shards && self.spreads_like(other) && self.overrides == other.overrides
+        self.tables == other.tables && self.has_same_shards(other)
     }
 }
 
-impl Eq for Parts {}
+impl Eq for Recipe {}
 
-impl Parts {
+impl Recipe {
+    fn has_same_shards(&self, other: &Self) -> bool {
+        self.shards == other.shards && self.spreads_like(other) && self.overrides == other.overrides
+    }
+
     fn spreads_like(&self, other: &Self) -> bool {
         self.targets == other.targets && self.algorithm.same(other.any())
     }
@@ -69,36 +75,72 @@ impl Sharding {
         algorithm: Box<dyn Algorithm>,
         targets: Vec<u32>,
         overrides: KeyMap,
-        shards: u32,
+        (shards, tables): (u32, u32),
         source: Option<Source>,
     ) -> Self {
         let reads = algorithm.reads();
-        let mut parts = Parts { algorithm, reads, targets, overrides, homes: Vec::new(), shards, source };
-        let places = parts.algorithm.places_used().unwrap_or_else(|| (0..parts.targets.len() as u32).collect());
+        let mut recipe = Recipe { algorithm, reads, targets, overrides, homes: Vec::new(), shards, tables, source };
+        let places = recipe.algorithm.places_used().unwrap_or_else(|| (0..recipe.targets.len() as u32).collect());
         let homes: ShardList =
-            parts.shards_at(places).chain(parts.overrides.iter(reads).map(|(_, shard)| shard)).collect();
-        parts.homes = homes.iter().collect();
-        Self { parts: Arc::new(parts), stored_by: None }
+            recipe.shards_at(places).chain(recipe.overrides.iter(reads).map(|(_, shard)| shard)).collect();
+        recipe.homes = homes.iter().collect();
+        Self { recipe: Arc::new(recipe), stored_by: None }
     }
 
     /// Modulo over all shards.
     pub(crate) fn plain(shards: u32) -> Self {
-        Self::new(Box::new(crate::algorithm::Modulo(shards)), (0..shards).collect(), KeyMap::default(), shards, None)
+        Self::new(
+            Box::new(crate::algorithm::Modulo(shards)),
+            (0..shards).collect(),
+            KeyMap::default(),
+            (shards, 1),
+            None,
+        )
     }
 
     pub(crate) fn source(&self) -> Option<&Source> {
-        self.parts.source.as_ref()
+        self.recipe.source.as_ref()
     }
 
     #[inline]
     pub fn reads(&self) -> Reads {
-        self.parts.reads
+        self.recipe.reads
     }
 
     /// `None` for a key that has no shard.
     #[inline]
     pub fn shard(&self, key: Key) -> Option<u32> {
-        self.parts.shard(key)
+        self.recipe.shard(key)
+    }
+
+    /// How many physical tables each shard has.
+    #[inline]
+    pub fn tables(&self) -> u32 {
+        self.recipe.tables
+    }
+
+    /// The key's shard, and its table there, which no override changes.
+    #[inline]
+    pub fn part(&self, key: Key) -> Option<Part> {
+        let (Recipe { algorithm, reads, tables, .. }, shard) = (&*self.recipe, self.shard(key)?);
+        let laps =
+            if *tables > 1 { with_folded(key, *reads, |key| algorithm.laps(key))? } else { return Some(shard.into()) };
+        Some(Part { shard, table: (laps % u128::from(*tables)) as u32 })
+    }
+
+    /// The physical tables that can hold rows, in rising order.
+    pub fn parts(&self) -> impl Iterator<Item = Part> {
+        self.homes().iter().flat_map(|&shard| Part::all_of(shard, self.tables()))
+    }
+
+    /// Whether its rows can be in more than one physical table.
+    pub fn is_spread(&self) -> bool {
+        self.homes().len() > 1 || self.tables() > 1
+    }
+
+    /// Whether each of this rule's physical tables finds all rows with its keys in one table of `other`.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self == other || other.tables() == 1 && self.tables() > 1 && self.recipe.has_same_shards(&other.recipe)
     }
 
     /// Whether the key has just got its shard, and some proxy may not look for it there yet.
@@ -110,61 +152,66 @@ impl Sharding {
     /// The same, but holding back the keys that have no shard under `earlier`.
     pub(crate) fn holding_back(&self, earlier: &Self) -> Self {
         Self {
-            parts: self.parts.clone(),
-            stored_by: Some(earlier.stored_by.as_ref().unwrap_or(&earlier.parts).clone()),
+            recipe: self.recipe.clone(),
+            stored_by: Some(earlier.stored_by.as_ref().unwrap_or(&earlier.recipe).clone()),
         }
     }
 
     /// The rule whose keys may be stored, if some are held back.
     pub(crate) fn stored_by(&self) -> Option<Self> {
-        self.stored_by.clone().map(|parts| Self { parts, stored_by: None })
+        self.stored_by.clone().map(|recipe| Self { recipe, stored_by: None })
     }
 
     pub fn is_overridden(&self, key: Key) -> bool {
-        with_folded(key, self.parts.reads, |key| self.parts.overrides.get(key).is_some())
+        with_folded(key, self.recipe.reads, |key| self.recipe.overrides.get(key).is_some())
     }
 
     /// The shards that can hold rows, in rising order.
     #[inline]
     pub fn homes(&self) -> &[u32] {
-        &self.parts.homes
+        &self.recipe.homes
     }
 
-    /// The shards of all numbers or days from `low` to `high`, in any order and maybe repeated. `None` stands for
-    /// all of [`Sharding::homes`].
-    pub fn shards_between(&self, low: i128, high: i128) -> Option<Vec<u32>> {
+    /// The parts of all numbers or days from `low` to `high`, in any order and maybe repeated. `None` stands for
+    /// all of [`Sharding::parts`].
+    pub fn parts_between(&self, low: i128, high: i128) -> Option<Vec<Part>> {
         const ALWAYS_TRIED: u32 = 32;
-        if high.saturating_sub(low) < self.parts.shards.max(ALWAYS_TRIED).into() {
-            return Some((low..=high).filter_map(|key| self.shard(Key::Number(key))).collect());
+        let Recipe { algorithm, overrides, shards, tables, .. } = &*self.recipe;
+        if high.saturating_sub(low) < (shards * tables).max(ALWAYS_TRIED).into() {
+            return Some((low..=high).filter_map(|key| self.part(Key::Number(key))).collect());
         }
-        let places = self.parts.algorithm.places_between(low, high)?;
-        Some(self.parts.shards_at(places).chain(self.parts.overrides.between(low, high)?).collect())
+        let shards = self.recipe.shards_at(algorithm.places_between(low, high)?).chain(overrides.between(low, high)?);
+        Some(shards.flat_map(|shard| Part::all_of(shard, *tables)).collect())
     }
 
     /// Whether each key that has a shard under `earlier` has the same one here. It may miss that they do.
     pub fn extends(&self, earlier: &Self) -> bool {
-        let (new, old) = (&*self.parts, &*earlier.parts);
+        let (new, old) = (&*self.recipe, &*earlier.recipe);
         let is_kept = |&key: &Key| earlier.shard(key).is_none_or(|shard| self.shard(key) == Some(shard));
-        (new.spreads_like(old) || new.targets.starts_with(&old.targets) && new.algorithm.extends(old.any()))
+        new.tables == old.tables
+            && (new.spreads_like(old) || new.targets.starts_with(&old.targets) && new.algorithm.extends(old.any()))
             && new.overrides.differences(&old.overrides, new.reads).iter().all(is_kept)
     }
 
     /// The keys whose shard differs from that under `earlier`, if only overrides tell the two apart.
     pub fn keys_moved_from<'a>(&'a self, earlier: &'a Self) -> Option<Vec<Key<'a>>> {
-        let (new, old) = (&*self.parts, &*earlier.parts);
-        let mut keys = new.spreads_like(old).then(|| new.overrides.differences(&old.overrides, new.reads))?;
+        let (new, old) = (&*self.recipe, &*earlier.recipe);
+        let is_alike = new.tables == old.tables && new.spreads_like(old);
+        let mut keys = is_alike.then(|| new.overrides.differences(&old.overrides, new.reads))?;
         keys.retain(|&key| self.shard(key) != earlier.shard(key));
         Some(keys)
     }
 
     /// How it differs from `earlier`, in words.
     pub fn changes_from(&self, earlier: &Self) -> String {
-        let (new, old) = (&*self.parts, &*earlier.parts);
+        let (new, old) = (&*self.recipe, &*earlier.recipe);
         let spread = match new.spreads_like(old) {
             true => Some(String::new()),
             false => new.algorithm.changes(old.any()).filter(|_| new.targets == old.targets),
         };
-        let Some(spread) = spread else { return format!("now {self}; was {earlier}") };
+        let Some(spread) = spread.filter(|_| new.tables == old.tables) else {
+            return format!("now {self}; was {earlier}");
+        };
         let keys = new.overrides.changes(&old.overrides, new.reads, |key| earlier.shard(key), |key| self.shard(key));
         let opened = earlier.stored_by.as_ref().map_or("", |_| "store the keys that an unfinished apply holds back");
         [spread, keys, opened.to_owned()].into_iter().filter(|words| !words.is_empty()).collect::<Vec<_>>().join("; ")
@@ -173,10 +220,13 @@ impl Sharding {
 
 impl fmt::Display for Sharding {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Parts { algorithm, targets, overrides, shards, .. } = &*self.parts;
+        let Recipe { algorithm, targets, overrides, shards, tables, .. } = &*self.recipe;
         write!(formatter, "{algorithm}")?;
         if !targets.iter().copied().eq(0..*shards) {
             write!(formatter, " over shards {}", crate::shard_list::runs(targets))?;
+        }
+        if *tables > 1 {
+            write!(formatter, ", in {tables} tables a shard")?;
         }
         match overrides.len() {
             0 => Ok(()),

@@ -23,6 +23,9 @@ pub(crate) struct StoredDatabase {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     rules: BTreeMap<String, serde_json::Value>,
     tables: BTreeMap<String, StoredTable>,
+    /// By table: the pattern of its physical names, unless they are its own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    table_names: BTreeMap<String, String>,
     /// By table, while an edit is being applied: the rule whose keys are the only ones that may be stored.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     stored_by: BTreeMap<String, String>,
@@ -72,8 +75,11 @@ impl From<Database> for StoredDatabase {
             rules.entry(name.clone()).or_insert_with(|| source.rule.clone());
             stored_by.insert(table.to_owned(), name);
         }
+        let pattern =
+            |(table, _): (&str, _)| Some((table.to_owned(), database.table_names(table)?.pattern().to_owned()));
         Self {
             stored_by,
+            table_names: database.tables().filter_map(pattern).collect(),
             shards: database.shards(),
             schema: database.schema_naming().clone(),
             names: database.shard_naming().cloned(),
@@ -116,7 +122,7 @@ impl StoredDatabase {
                 StoredTable::Broadcast => TableRule::Broadcast,
                 StoredTable::Shard(shard) => TableRule::Whole(shards.find(&shard.to_string())?),
             };
-            tables.add(&name, rule)?;
+            tables.add(&name, rule, self.table_names.get(&name).map(String::as_str), self.shards)?;
         }
         let schemas = schema_names(&self.schema, self.shards)?;
         Database::new((self.schema, schemas), (self.names, shards), groups, tables)

@@ -10,7 +10,7 @@ use std::cell::{Cell, RefCell};
 use std::{env, fmt};
 
 use futures_util::future::join_all;
-use rhumb_tests::differential::{Differential, Form, Manner, Reader, Verdict};
+use rhumb_tests::differential::{Differential, Form, Layout, Manner, Reader, Verdict};
 use rhumb_tests::generator;
 
 const WORKERS: usize = 4;
@@ -67,11 +67,28 @@ fn setting(name: &str, default: u64) -> u64 {
 
 #[tokio::test]
 async fn no_query_is_wrong_and_nearly_all_are_answered() {
-    let (queries, seed) = (setting("RHUMB_QUERIES", 500), setting("RHUMB_SEED", 1));
-    let shop = Differential::start(seed).await;
+    let seed = setting("RHUMB_SEED", 1);
+    judge_queries(&Differential::start(seed).await, seed, setting("RHUMB_QUERIES", 500)).await;
+}
+
+#[tokio::test]
+async fn no_write_is_wrong_and_nearly_all_are_made() {
+    let seed = setting("RHUMB_SEED", 1);
+    judge_writes(&Differential::start(seed).await, seed, setting("RHUMB_WRITES", 200)).await;
+}
+
+#[tokio::test]
+async fn the_same_holds_with_several_tables_a_shard() {
+    let seed = setting("RHUMB_SEED", 2);
+    let shop = Differential::start_in(seed, Layout::Split).await;
+    judge_queries(&shop, seed, setting("RHUMB_QUERIES", 100)).await;
+    judge_writes(&shop, seed, setting("RHUMB_WRITES", 60)).await;
+}
+
+async fn judge_queries(shop: &Differential, seed: u64, queries: u64) {
     let (next, tally) = (Cell::new(0), RefCell::new(Tally::default()));
     let work = async |_| {
-        let mut reader = Reader::connect(&shop).await;
+        let mut reader = Reader::connect(shop).await;
         while next.get() < queries {
             let number = next.replace(next.get() + 1);
             let form = if number % 2 == 0 { Form::Text } else { Form::Prepared };
@@ -86,10 +103,7 @@ async fn no_query_is_wrong_and_nearly_all_are_answered() {
     tally.assert_none_wrong_and_answered(98);
 }
 
-#[tokio::test]
-async fn no_write_is_wrong_and_nearly_all_are_made() {
-    let (writes, seed) = (setting("RHUMB_WRITES", 200), setting("RHUMB_SEED", 1));
-    let shop = Differential::start(seed).await;
+async fn judge_writes(shop: &Differential, seed: u64, writes: u64) {
     let mut tally = Tally::default();
     for number in 0..writes {
         let form = if number % 2 == 0 { Form::Text } else { Form::Prepared };

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use rhumb_rules::{Database, DatabaseOptions, Reads, TableRule};
+use rhumb_rules::{Database, DatabaseOptions, Part, Reads, TableRule};
 
-use crate::{Constraints, Dictionary};
+use crate::{Constraints, Dictionary, quote_name};
 
 /// As far as routing and merging need to tell types apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -205,9 +205,19 @@ impl Catalog {
         self.fold(&self.name) == self.fold(name)
     }
 
+    /// The key in [`Catalog::tables`] of the table that this one of shard 0 stands for, if it is that table's first.
+    pub fn described_by(&self, physical: &str) -> Option<String> {
+        self.rules.logical(0, physical).filter(|(_, number)| *number == 0).map(|(table, _)| self.fold(table))
+    }
+
     pub fn fold(&self, name: &str) -> String {
         if self.folds_case { name.to_lowercase() } else { name.to_owned() }
     }
+}
+
+/// A physical table with its schema, as SQL.
+pub fn path(rules: &Database, table: &str, part: Part) -> String {
+    format!("{}.{}", quote_name(rules.schema(part.shard)), quote_name(rules.physical(table, part)))
 }
 
 /// Column names ignore letter case on every server.

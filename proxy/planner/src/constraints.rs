@@ -76,10 +76,10 @@ impl Constraints<'_> {
             (Some(TableRule::Whole(own)), Some(TableRule::Whole(parent))) => own == parent,
             (Some(TableRule::Sharded { sharding, .. }), Some(TableRule::Sharded { key, sharding: parents })) => {
                 let pairs_keys = own_key.is_some_and(|(_, own)| position(&foreign.parent_columns, key) == Some(own));
-                sharding == parents
-                    && (sharding.homes().len() == 1 || pairs_keys && self.keeps_equal_keys_together(name, table))
+                sharding.is_within(parents)
+                    && (!parents.is_spread() || pairs_keys && self.keeps_equal_keys_together(name, table))
             }
-            _ => self.rules.shards() == 1,
+            _ => self.rules.shards() * self.rules.tables_a_shard(&foreign.parent) == 1,
         };
         let subject = format!("the foreign key from {name} to {}", foreign.parent);
         if !is_local {
@@ -88,8 +88,10 @@ impl Constraints<'_> {
                 mend: "give both tables the same rule and include their keys in it, or leave it out".to_owned(),
             });
         }
-        // A sharded parent's own key changes only within its shard, which is then the child's too.
-        let moves = foreign.resets_child || foreign.follows_parent && parent_rule == Some(&TableRule::Broadcast);
+        // A sharded parent's own key changes only within its physical table, and so within the child's.
+        let is_placed_alike =
+            self.rules.table(name).and_then(TableRule::sharding) == parent_rule.and_then(TableRule::sharding);
+        let moves = foreign.resets_child || foreign.follows_parent && !is_placed_alike;
         own_key.filter(|_| moves).map(|(key, _)| Breach {
             cause: format!("{subject} would change the key {key} without moving the row"),
             mend: "use RESTRICT in place of SET NULL, SET DEFAULT and ON UPDATE CASCADE".to_owned(),
@@ -99,7 +101,7 @@ impl Constraints<'_> {
     /// The table's key, if its rows can be on more than one shard.
     fn spreading_key(&self, name: &str) -> Option<&str> {
         match self.rules.table(name)? {
-            TableRule::Sharded { key, sharding } if sharding.homes().len() > 1 => Some(key),
+            TableRule::Sharded { key, sharding } if sharding.is_spread() => Some(key),
             _ => None,
         }
     }

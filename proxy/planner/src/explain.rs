@@ -1,5 +1,6 @@
 //! A plan in words, for `EXPLAIN ROUTE`, `rhumb explain` and the golden files.
 
+use rhumb_rules::Part;
 use rhumb_wire::SqlError;
 
 use crate::{
@@ -54,16 +55,15 @@ fn explain_data(
     pin: Option<u32>,
 ) -> Result<Vec<Step>, SqlError> {
     let runs_on = if plan.access == Access::Read { "replica" } else { "primary" };
-    let relay = |shard| {
-        let schema = plan.catalog.as_ref().map_or("", |catalog| catalog.rules.schema(shard));
+    let relay = |part: Part| {
         let mut outgoing = Outgoing::default();
-        plan.relay.render(statement, &crate::Target { schema, session, fillings: &[] }, &mut outgoing);
-        step("relay", runs_on, &[ShardStatement { shard, outgoing }])
+        plan.relay.render(statement, &crate::Target::new(plan.catalog.as_deref(), part, session), &mut outgoing);
+        step("relay", runs_on, &[ShardStatement { shard: part.shard, outgoing }])
     };
     let binding = plan.catalog.as_deref().map(|catalog| Binding { statement, catalog, session, pin });
     Ok(match (plan.route(statement, pin)?, &plan.spread, &binding) {
-        (Route::Shard(shard), ..) => vec![relay(shard)],
-        (Route::Anywhere, ..) | (_, _, None) => vec![Step { shards: "any".to_owned(), ..relay(0) }],
+        (Route::Shard(part), ..) => vec![relay(part)],
+        (Route::Anywhere, ..) | (_, _, None) => vec![Step { shards: "any".to_owned(), ..relay(0.into()) }],
         (Route::Rehearsed, _, Some(binding)) => {
             let mut steps = explain_gather(&plan.rehearsal()?.gather, binding, runs_on, "rehearse")?;
             steps.push(step("write by key", runs_on, &[]));
@@ -117,7 +117,8 @@ fn explain_gather(
 
 fn step(name: &'static str, runs_on: &'static str, statements: &[ShardStatement]) -> Step {
     let sql = statements.first().map(|first| String::from_utf8_lossy(&first.outgoing.sql).trim().to_owned());
-    let shards = shard_ranges(statements.iter().map(|statement| statement.shard));
+    let shards =
+        shard_ranges(statements.iter().map(|statement| statement.shard).collect::<std::collections::BTreeSet<_>>());
     Step { name, shards, runs_on, sql: sql.unwrap_or_default() }
 }
 

@@ -16,7 +16,7 @@ mod syntax;
 mod text;
 
 pub use build::{Context, plan};
-pub use catalog::{Catalog, Column, ColumnType, Filled, Table, UniqueKey};
+pub use catalog::{Catalog, Column, ColumnType, Filled, Table, UniqueKey, path};
 pub use constraints::{Breach, Constraints, ForeignKey};
 pub use dictionary::{Dictionary, Fetch, logical_definition};
 pub use explain::{Step, explain, shard_ranges};

@@ -34,6 +34,7 @@ struct Location<'a> {
     name: Option<&'a str>,
     is_overridden: bool,
     schema: &'a str,
+    physical_table: &'a str,
     group: &'a str,
     primary: String,
 }
@@ -42,21 +43,22 @@ pub fn run(args: Args) -> miette::Result<()> {
     let rules = Rules::load(&args.rules)?;
     let (name, database, table) = find_table(&rules.layout, &args.table)?;
     let rule = database.table(table);
-    let (shard, is_overridden) = match rule {
+    let (part, is_overridden) = match rule {
         Some(TableRule::Sharded { key: column, sharding }) => {
             let (reads, typed) = (sharding.reads(), &args.key);
             let key = reads.key(typed).ok_or_else(|| {
                 miette!(help = format!("Give a value of {column}."), "`{typed}` is not {}", reads.noun())
             })?;
-            let shard = sharding.shard(key).ok_or_else(|| {
+            let part = sharding.part(key).ok_or_else(|| {
                 let help = "No row can be stored with it until the rule gives it one.";
                 miette!(help = help, "`{typed}` has no shard in {name}.{table} ({sharding})")
             })?;
-            (shard, sharding.is_overridden(key))
+            (part, sharding.is_overridden(key))
         }
-        Some(&TableRule::Whole(shard)) => (shard, false),
-        Some(TableRule::Broadcast) | None => (0, false),
+        Some(&TableRule::Whole(shard)) => (shard.into(), false),
+        Some(TableRule::Broadcast) | None => (0.into(), false),
     };
+    let shard = part.shard;
     let group = database.group(shard);
     let primary = rules.groups.get(group).map(|group| group.primary.to_string()).unwrap_or_default();
     let location = Location {
@@ -67,6 +69,7 @@ pub fn run(args: Args) -> miette::Result<()> {
         name: database.shard_name(shard),
         is_overridden,
         schema: database.schema(shard),
+        physical_table: database.physical(table, part),
         group,
         primary,
     };
@@ -105,7 +108,7 @@ fn find_table<'a>(layout: &'a Layout, typed: &'a str) -> miette::Result<(&'a str
 
 impl fmt::Display for Location<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { database, table, rule, shard, name, is_overridden, schema, group, primary } = self;
+        let Self { database, table, rule, shard, name, is_overridden, schema, physical_table, group, primary } = self;
         let preface = match rule {
             Some(TableRule::Sharded { .. }) if *is_overridden => "by an override, ".to_owned(),
             Some(TableRule::Sharded { .. }) => String::new(),
@@ -114,6 +117,7 @@ impl fmt::Display for Location<'_> {
             None => format!("{database}.{table} has no rule, so it lives whole on "),
         };
         let name = name.map(|name| format!(" ({name})")).unwrap_or_default();
-        writeln!(formatter, "{preface}shard {shard}{name}: schema {schema} on group {group} ({primary})")
+        let own = if physical_table == table { String::new() } else { format!("table {physical_table} in ") };
+        writeln!(formatter, "{preface}shard {shard}{name}: {own}schema {schema} on group {group} ({primary})")
     }
 }

@@ -49,6 +49,7 @@ pub async fn read(
     for (table, name, declared, collation, nullable, default, extra, key) in
         select::<ColumnRow>(conn, &sql).await.into_diagnostic()?
     {
+        let Some(table) = catalog.described_by(&table) else { continue };
         let extra = extra.to_ascii_lowercase();
         let filled = filled(&extra, &default.as_deref().unwrap_or_default().to_ascii_lowercase());
         let computed_default = default.filter(|default| is_expression(default)).map(|default| {
@@ -68,7 +69,7 @@ pub async fn read(
             filled,
             computed_default,
         };
-        catalog.tables.entry(catalog.fold(&table)).or_default().columns.push(column);
+        catalog.tables.entry(table).or_default().columns.push(column);
     }
     read_unique_keys(conn, &schema, &mut catalog).await.into_diagnostic()?;
     read_side_effects(conn, &schema, &mut catalog).await.into_diagnostic()?;
@@ -123,7 +124,7 @@ async fn read_unique_keys(conn: &mut Conn, schema: &str, catalog: &mut Catalog) 
         u64::MAX
     );
     for (table, name, column) in select::<(String, String, Option<String>)>(conn, &sql).await? {
-        let table = catalog.fold(&table);
+        let Some(table) = catalog.described_by(&table) else { continue };
         let Some(keys) = catalog.tables.get_mut(&table).map(|table| &mut table.unique_keys) else { continue };
         match keys.iter_mut().find(|key| key.name == name) {
             Some(key) => key.columns.extend(column),
@@ -141,7 +142,7 @@ async fn read_side_effects(conn: &mut Conn, schema: &str, catalog: &mut Catalog)
         u64::MAX
     );
     for (table, is_trigger, cascades) in select::<(String, bool, bool)>(conn, &sql).await? {
-        let name = catalog.fold(&table);
+        let name = catalog.fold(catalog.rules.logical(0, &table).map_or("", |(logical, _)| logical));
         if let Some(table) = catalog.tables.get_mut(&name) {
             table.has_triggers |= is_trigger;
             table.is_parent |= !is_trigger;

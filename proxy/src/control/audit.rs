@@ -141,7 +141,8 @@ fn uneven_tables(name: &str, database: &Database, survey: &Survey) -> Vec<Findin
             Finding::new(cause, "Restore or create it there, or drop it everywhere.")
         })
     };
-    survey.tables(database).into_iter().filter_map(judge).collect()
+    let misnamed = super::table_names::misnamed(name, database, survey, |_| true);
+    survey.tables(database).into_iter().filter_map(judge).chain(misnamed).collect()
 }
 
 /// `version` is what the group's primary records, if that is known.

@@ -48,6 +48,10 @@ fn describe_tables(name: &str, before: Option<&Database>, after: &Database, edit
             }
             Some(_) => {}
         }
+        let [was, now] = [before, Some(after)].map(|database| Some(database?.table_names(table)?.to_string()));
+        if was != now {
+            edits.push(format!("{name}.{table}: physical tables named {}", now.unwrap_or_else(|| table.to_owned())));
+        }
     }
     let removed = before.into_iter().flat_map(Database::tables).filter(|(table, _)| after.table(table).is_none());
     edits.extend(removed.map(|(table, was)| format!("{name}.{table}: no rule, was {was}")));

@@ -7,7 +7,7 @@ use rhumb_rules::{Database, Layout, ShardList, TableRule};
 use super::record::Record;
 use super::rows::{Doubt, DoubtKind};
 use super::survey::Survey;
-use super::{EmptyCopies, Finding};
+use super::{EmptyCopies, Finding, table_names};
 
 /// A layout may be applied if nothing is refused and the rows settle every doubt.
 #[derive(Default)]
@@ -137,6 +137,11 @@ fn misfits<'a>(
     if applied.is_empty() {
         misplaced.extend(uncounted_shard(name, edited, layout, survey));
     }
+    misplaced.extend(applied.iter().flat_map(|applied| table_names::renamed(name, applied, edited, survey)));
+    if misplaced.is_empty() {
+        let is_new = |table: &str| applied.iter().all(|applied| applied.table(table).is_none());
+        misplaced = table_names::misnamed(name, edited, survey, is_new);
+    }
     if misplaced.is_empty() { unsafe_rules(name, &applied, edited, survey, verdict) } else { misplaced }
 }
 
@@ -163,7 +168,13 @@ fn uncounted_shard(name: &str, database: &Database, layout: &Layout, survey: &Su
     if layout.databases.values().any(|other| (0..other.shards()).any(|shard| other.schema(shard) == schema)) {
         return None;
     }
-    let state = survey.groups.values().find(|state| state.tables(&schema).any(|t| database.table(t).is_some()))?;
+    let is_ruled = |table: &str| {
+        let is_next = |(ruled, _): (&str, _)| {
+            database.table_names(ruled).is_some_and(|names| names.starts_shard(database.shards(), table))
+        };
+        database.table(table).is_some() || database.tables().any(is_next)
+    };
+    let state = survey.groups.values().find(|state| state.tables(&schema).any(is_ruled))?;
     Some(Finding::new(
         format!("{} has tables of {name} in {schema}, beyond its {} shards", state.label, database.shards()),
         "Set `shards` to the number that the rows were spread over. If the schemas count from 1, write {shard+1}.",
@@ -201,7 +212,7 @@ fn unsafe_rules<'a>(
         let Some(rule) = rule.filter(|_| applied_rules.is_empty()) else { continue };
         let missing: ShardList = (0..edited.shards()).filter(|&shard| !shards.contains(shard)).collect();
         let is_served = !applied.is_empty() && !missing.is_empty() && shards.iter().eq([0]);
-        if is_served || missing.iter().any(|shard| rule.uses(shard)) {
+        if is_served || missing.iter().any(|shard| rule.uses(shard) || edited.table_names(table).is_some()) {
             findings.push(Finding::new(
                 format!("{label} would get a rule, but exists only on {}", shards.in_words()),
                 match rule {

@@ -22,6 +22,7 @@ pub mod record;
 mod replica_status;
 mod rows;
 mod survey;
+mod table_names;
 mod writable;
 
 pub use apply::{apply, apply_approved, plan};

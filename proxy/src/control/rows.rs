@@ -3,8 +3,8 @@
 use futures_util::future::join_all;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Value};
-use rhumb_planner::quote_name;
-use rhumb_rules::{Database, Key, Reads, ShardList, Sharding};
+use rhumb_planner::{path, quote_name};
+use rhumb_rules::{Database, Key, Part, Reads, ShardList, Sharding};
 
 use super::connect::is_true;
 use super::primaries::{Primaries, Primary};
@@ -58,9 +58,10 @@ impl Doubt<'_> {
             DoubtKind::Respread { key, from, to } => (key, from, to),
             DoubtKind::Unused(ref shards) => {
                 let mut filled = ShardList::default();
-                for shard in shards.iter().filter(is_here) {
-                    if is_true(conn, &format!("SELECT 1 FROM {} LIMIT 1", self.on(shard))).await? {
-                        filled.insert(shard);
+                let tables = self.database.tables_a_shard(self.table);
+                for part in shards.iter().filter(is_here).flat_map(|shard| Part::all_of(shard, tables)) {
+                    if is_true(conn, &format!("SELECT 1 FROM {} LIMIT 1", self.on(part))).await? {
+                        filled.insert(part.shard);
                     }
                 }
                 return Ok((!filled.is_empty()).then(|| {
@@ -73,13 +74,13 @@ impl Doubt<'_> {
         };
         let (was_served, mut stranded) = (is_served(conn).await?, Stranded::default());
         let moved = to.keys_moved_from(from);
-        for shard in from.homes().iter().copied().filter(is_here) {
-            let leaving = moved.as_ref().map(|keys| keys.iter().filter(|&&key| from.shard(key) == Some(shard)));
+        for part in from.parts().filter(|part| is_here(&part.shard)) {
+            let leaving = moved.as_ref().map(|keys| keys.iter().filter(|&&key| from.part(key) == Some(part)));
             for filter in filters(&quote_name(key), from.reads(), leaving.map(|keys| keys.copied().collect())) {
                 // A locking read waits for the prepared transactions that a stopped proxy has left.
                 let lock = if was_served { "" } else { "LOCK IN SHARE MODE" };
-                let sql = format!("SELECT {} FROM {} WHERE {filter} {lock}", quote_name(key), self.on(shard));
-                stranded.count(conn, &sql, shard, from, to).await?;
+                let sql = format!("SELECT {} FROM {} WHERE {filter} {lock}", quote_name(key), self.on(part));
+                stranded.count(conn, &sql, part, from, to).await?;
             }
         }
         Ok(if stranded.rows > 0 {
@@ -100,8 +101,8 @@ impl Doubt<'_> {
         })
     }
 
-    fn on(&self, shard: u32) -> String {
-        format!("`{}`.{}", self.database.schema(shard), quote_name(self.table))
+    fn on(&self, part: Part) -> String {
+        path(self.database, self.table, part)
     }
 }
 
@@ -121,18 +122,29 @@ pub fn stored_key<'t>(sharding: &Sharding, text: &'t str, is_number: bool) -> Op
     if is_number && sharding.reads().is_text() { Reads::Number } else { sharding.reads() }.key(text)
 }
 
+/// Such as `shard 5`, or `shard 5, table 2`.
+pub fn in_words(part: Option<Part>, sharding: Option<&Sharding>) -> String {
+    match part {
+        Some(Part { shard, table }) if sharding.is_some_and(|sharding| sharding.tables() > 1) => {
+            format!("shard {shard}, table {table}")
+        }
+        Some(part) => format!("shard {}", part.shard),
+        None => "no shard".to_owned(),
+    }
+}
+
 /// Every proxy keeps a connection to every primary, to recover transactions.
 async fn is_served(conn: &mut Conn) -> Result<bool, ControlError> {
     is_true(conn, &format!("SELECT COUNT(*) FROM information_schema.processlist WHERE db = '{SCRATCH_SCHEMA}'")).await
 }
 
 impl Stranded {
-    /// `sql` gives the keys of rows on `shard`. One that is misplaced already is not this edit's fault.
+    /// `sql` gives the keys of rows in `part`. One that is misplaced already is not this edit's fault.
     async fn count(
         &mut self,
         conn: &mut Conn,
         sql: &str,
-        shard: u32,
+        part: Part,
         from: &Sharding,
         to: &Sharding,
     ) -> Result<(), ControlError> {
@@ -141,13 +153,16 @@ impl Stranded {
         while let Some(row) = result.next().await? {
             let Some(Value::Bytes(bytes)) = row.as_ref(0) else { continue };
             let text = String::from_utf8_lossy(bytes);
-            let shard_under = |sharding: &Sharding| sharding.shard(stored_key(sharding, &text, is_number)?);
-            let after = shard_under(to);
-            if after != Some(shard) && shard_under(from) == Some(shard) {
+            let part_under = |sharding: &Sharding| sharding.part(stored_key(sharding, &text, is_number)?);
+            let after = part_under(to);
+            if after != Some(part) && part_under(from) == Some(part) {
                 self.rows += 1;
                 if self.example.is_empty() {
-                    let place = after.map_or("no shard".to_owned(), |after| format!("shard {after}"));
-                    self.example = format!("key {text} is on shard {shard}, and would belong on {place}");
+                    self.example = format!(
+                        "key {text} is on {}, and would belong on {}",
+                        in_words(Some(part), Some(from)),
+                        in_words(after, Some(to))
+                    );
                 }
             }
         }

@@ -94,16 +94,28 @@ impl Survey {
         layouts
     }
 
-    /// The tables that exist where `database` puts its shards, each with the shards that have it.
-    pub fn tables(&self, database: &Database) -> BTreeMap<&str, ShardList> {
+    /// The tables that exist where `database` puts its shards, by their logical names, each with the shards that
+    /// have any of it.
+    pub fn tables<'a>(&'a self, database: &'a Database) -> BTreeMap<&'a str, ShardList> {
         let mut tables = BTreeMap::<_, ShardList>::new();
-        for shard in 0..database.shards() {
-            let Some(state) = self.groups.get(database.group(shard)) else { continue };
-            for table in state.tables(database.schema(shard)) {
-                tables.entry(table).or_default().insert(shard);
-            }
+        for (shard, physical) in self.physical_tables(database) {
+            tables
+                .entry(database.logical(shard, physical).map_or(physical, |(table, _)| table))
+                .or_default()
+                .insert(shard);
         }
         tables
+    }
+
+    /// Each with its shard.
+    pub fn physical_tables<'a>(&'a self, database: &'a Database) -> impl Iterator<Item = (u32, &'a str)> {
+        (0..database.shards()).flat_map(move |shard| {
+            let state = self.groups.get(database.group(shard));
+            state
+                .into_iter()
+                .flat_map(move |state| state.tables(database.schema(shard)))
+                .map(move |table| (shard, table))
+        })
     }
 
     /// The shards of `database` that hold any table.

@@ -2,6 +2,7 @@
 
 use memchr::memmem;
 use rhumb_planner::Catalog;
+use rhumb_rules::Database;
 use rhumb_wire::{
     BINARY_CHARSET, Capabilities, Column, Done, EofStyle, Malformed, Protocol, Put, SqlError, StatusFlags, column_type,
     put_row,
@@ -77,6 +78,11 @@ impl Client {
         let mut column = Column::read(definition)?;
         if let Some(catalog) = catalog.filter(|_| !column.schema.is_empty() && column.schema != b"information_schema") {
             column.schema = catalog.name.as_bytes();
+            if catalog.rules.renames_tables()
+                && let Some(owner) = catalog.rules.owner_of(&String::from_utf8_lossy(column.original_table))
+            {
+                column.original_table = owner.logical().as_bytes();
+            }
         }
         self.socket.outbox.packet(|out| column.put(out));
         Ok(())
@@ -172,7 +178,7 @@ impl Client {
     }
 }
 
-/// Puts the database's name for a schema's wherever a server's message qualifies a name with one.
+/// Puts logical names into a server's message: a table's, and the database's wherever a schema qualifies a name.
 pub fn name_logically(message: &mut Vec<u8>, catalog: Option<&Catalog>, current: Option<&str>) {
     let qualifies = |after: &[u8]| after.starts_with(b".") || after.starts_with(b"`.");
     if let Some(catalog) = catalog {
@@ -181,8 +187,27 @@ pub fn name_logically(message: &mut Vec<u8>, catalog: Option<&Catalog>, current:
                 *message = replace(message, schema, &catalog.name, qualifies);
             }
         }
+        if catalog.rules.renames_tables() {
+            // What comes before this is the user's value.
+            let names = message.split_off(memmem::rfind(message, b"' for key '").unwrap_or(0));
+            message.extend(name_tables_logically(&names, &catalog.rules));
+        }
     }
     *message = replace(message, SCRATCH_SCHEMA, current.unwrap_or_default(), qualifies);
+}
+
+/// Replaces each physical table's name in `text`, also where it starts the name of a constraint.
+pub fn name_tables_logically(text: &[u8], rules: &Database) -> Vec<u8> {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-$".contains(byte) || !byte.is_ascii();
+    let mut named = Vec::with_capacity(text.len());
+    for word in text.chunk_by(|left, right| is_plain(left) == is_plain(right)) {
+        let end = ["_ibfk_", "_chk_"].iter().find_map(|mark| memmem::rfind(word, mark.as_bytes()));
+        let (name, rest) = word.split_at(end.unwrap_or(word.len()));
+        let owner = str::from_utf8(name).ok().and_then(|name| rules.owner_of(name));
+        named.extend_from_slice(owner.map_or(name, |owner| owner.logical().as_bytes()));
+        named.extend_from_slice(rest);
+    }
+    named
 }
 
 pub fn replace(text: &[u8], from: &str, to: &str, is_wanted_before: impl Fn(&[u8]) -> bool) -> Vec<u8> {

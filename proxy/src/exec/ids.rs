@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use rhumb_planner::{Access, Catalog, DataPlan, Numbering, Outgoing, ShardStatement, quote_name};
+use rhumb_planner::{Access, Catalog, DataPlan, Numbering, Outgoing, ShardStatement, path, quote_name};
+use rhumb_rules::Part;
 use rhumb_wire::{Done, SqlError};
 
 use super::Executor;
@@ -105,16 +106,16 @@ impl Executor {
         ids: Generated,
         shards: Vec<u32>,
     ) -> Result<Option<u64>, Failure> {
-        let (snapshot, column, table) =
-            (self.snapshot.clone(), quote_name(&numbering.column), quote_name(&numbering.table));
-        let query = |shard| {
-            let (schema, Generated { first, last, .. }) = (quote_name(catalog.rules.schema(shard)), ids);
+        let (snapshot, column, rules) = (self.snapshot.clone(), quote_name(&numbering.column), &catalog.rules);
+        let query = |part @ Part { shard, .. }| {
+            let (table, Generated { first, last, .. }) = (path(rules, &numbering.table, part), ids);
             let sql = format!(
-                "(SELECT {column} + 0 FROM {schema}.{table} WHERE {column} BETWEEN {first} AND {last} ORDER BY {column} LIMIT 1)"
+                "(SELECT {column} + 0 FROM {table} WHERE {column} BETWEEN {first} AND {last} ORDER BY {column} LIMIT 1)"
             );
             ShardStatement { shard, outgoing: Outgoing::text(sql) }
         };
-        let queries: Vec<_> = shards.into_iter().map(query).collect();
+        let parts = shards.into_iter().flat_map(|shard| Part::all_of(shard, rules.tables_a_shard(&numbering.table)));
+        let queries: Vec<_> = parts.map(query).collect();
         let mut shares = self.share_out(&snapshot, catalog, queries, Access::Write, None).await?;
         let read = async {
             let mut found = Vec::new();

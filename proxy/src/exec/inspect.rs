@@ -30,7 +30,7 @@ impl Executor {
         }
         let fillings: Vec<_> = fillings.iter().collect();
         self.outgoing.clear();
-        let target = Target { schema: catalog.rules.schema(0), session: &self.values, fillings: &fillings };
+        let target = Target::new(Some(catalog), 0, &self.values).filled(&fillings);
         plan.relay.render(&request.statement, &target, &mut self.outgoing);
 
         let group = snapshot.group_of(catalog, 0);
@@ -61,8 +61,7 @@ impl Executor {
         let mut fillings = vec![Outgoing::default(); fetches.iter().map(|fetch| fetch.filling + 1).max().unwrap_or(0)];
         for group in &snapshot.groups {
             for fetch in fetches.iter().filter(|fetch| fetch.group == group.name) {
-                let (target, mut query) =
-                    (Target { schema: "", session: &self.values, fillings: &[] }, Outgoing::default());
+                let (target, mut query) = (Target::new(None, 0, &self.values), Outgoing::default());
                 fetch.query.render(&request.statement, &target, &mut query);
                 let mut lease = self.lease_aside(group).await?;
                 let found = lease.select(&query.sql).await;

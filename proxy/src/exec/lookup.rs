@@ -1,6 +1,7 @@
 //! A read of one row by its primary key, which may share a connection with others of its kind.
 
-use rhumb_planner::{Catalog, DataPlan};
+use rhumb_planner::DataPlan;
+use rhumb_rules::Part;
 
 use super::relay::{Ending, Pace};
 use super::{Executor, Request};
@@ -14,12 +15,11 @@ impl Executor {
     pub(super) async fn look_up(
         &mut self,
         plan: &DataPlan,
-        catalog: &Catalog,
         request: &Request<'_>,
-        shard: u32,
+        part: Part,
         backend: &Backend,
     ) -> Result<bool, Failure> {
-        self.render(plan, request, catalog.rules.schema(shard));
+        self.render(plan, request, part);
         let (outgoing, parameters) = (&self.outgoing, request.statement.parameters);
         let place = backend.convoys.join(|connection| {
             connection.has_settings(&self.settings) && connection.try_send(outgoing, request.protocol, parameters)

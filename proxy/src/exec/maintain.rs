@@ -17,7 +17,7 @@ impl Executor {
     pub async fn maintain(&mut self, plan: &Maintenance, request: &Request<'_>) -> Result<(), Failure> {
         let (snapshot, catalog) = (self.snapshot.clone(), &*plan.catalog);
         let statements = plan.split(&request.statement, &self.values, request.shard)?;
-        self.check_breadth(statements.len())?;
+        self.check_breadth(statements.iter().map(|statement| statement.shard))?;
         self.transaction.commit().await?;
         let access = if plan.only_reads { Access::Read } else { Access::Write };
         let role = request.role.or(Some(Role::Primary));
@@ -98,9 +98,10 @@ fn merge_table(reports: Vec<(u32, Vec<&Row>)>) -> Vec<Row> {
         }
     }
     distinct.sort_by_key(|(.., place)| *place);
+    let reporting = ShardList::from_iter(reports.iter().map(|(shard, _)| *shard));
     let annotate = |(row, shards, _): (&Row, ShardList, Place)| {
         let mut row = row.clone();
-        if let Some(text) = row.last_mut().filter(|_| shards.iter().count() < reports.len()) {
+        if let Some(text) = row.last_mut().filter(|_| shards != reporting) {
             text.get_or_insert_default().extend(format!(" ({})", shards.in_words()).bytes());
         }
         row

@@ -21,7 +21,7 @@ use rhumb_planner::{
     Access, Binding, Catalog, DataPlan, ISOLATION_LEVELS, Outgoing, Role, Route, SessionValues, Spread, Statement,
     refusal,
 };
-use rhumb_rules::Consistency;
+use rhumb_rules::{Consistency, ShardList};
 use rhumb_wire::{Done, Protocol, SqlError, StatusFlags};
 use tokio::time::Instant;
 
@@ -79,7 +79,8 @@ struct Execution<'a> {
 impl Execution<'_> {
     /// One that has all of the statement's tables, for temporary tables to take their columns from.
     fn scratch_shard(&self) -> u32 {
-        let first = || if self.plan.needs_first_shard() { 0 } else { self.plan.shards(self.binding.statement)[0] };
+        let first =
+            || if self.plan.needs_first_shard() { 0 } else { self.plan.shards(self.binding.statement, None)[0] };
         self.binding.pin.unwrap_or_else(first)
     }
 }
@@ -182,7 +183,7 @@ impl Executor {
             (Route::Spread | Route::Rehearsed, Some(catalog)) => {
                 Box::pin(self.spread(plan, catalog, request, route)).await
             }
-            (Route::Shard(shard), _) => self.relay(plan, request, Some(shard)).await,
+            (Route::Shard(part), _) => self.relay(plan, request, Some(part)).await,
             _ => self.relay(plan, request, None).await,
         }
     }
@@ -240,7 +241,9 @@ impl Executor {
         Ok(())
     }
 
-    fn check_breadth(&self, shards: usize) -> Result<(), SqlError> {
+    /// A shard may be named once for each of its tables.
+    fn check_breadth(&self, shards: impl IntoIterator<Item = u32>) -> Result<(), SqlError> {
+        let shards = self.max_shards.map_or(0, |_| ShardList::from_iter(shards).len());
         match self.max_shards {
             Some(most) if shards > most as usize => Err(refusal::because(
                 format!("the statement needs {shards} shards, and this user may use {most} at once"),

@@ -70,7 +70,7 @@ impl Executor {
             }
             _ => {}
         };
-        self.render(plan, request, "");
+        self.render(plan, request, 0.into());
         let outcome = async {
             locks.lease.configure(&self.settings, true).await?;
             locks.lease.set_deadline(self.deadline);

@@ -4,6 +4,7 @@ use std::future::poll_fn;
 use std::task::{Context, Poll};
 
 use rhumb_planner::{Access, DataPlan, Target};
+use rhumb_rules::Part as TablePart;
 use rhumb_wire::{Done, Part};
 
 use super::{Executor, Request};
@@ -26,13 +27,10 @@ pub(super) enum Pace {
 
 impl Executor {
     #[inline]
-    pub(super) fn render(&mut self, plan: &DataPlan, request: &Request, schema: &str) {
+    pub(super) fn render(&mut self, plan: &DataPlan, request: &Request, part: TablePart) {
         self.outgoing.clear();
-        plan.relay.render(
-            &request.statement,
-            &Target { schema, session: &self.values, fillings: &[] },
-            &mut self.outgoing,
-        );
+        let target = Target::new(plan.catalog.as_deref(), part, &self.values);
+        plan.relay.render(&request.statement, &target, &mut self.outgoing);
     }
 
     /// Without a shard, any will do.
@@ -41,17 +39,17 @@ impl Executor {
         &mut self,
         plan: &DataPlan,
         request: &Request<'_>,
-        shard: Option<u32>,
+        part: Option<TablePart>,
     ) -> Result<(), Failure> {
         let (snapshot, catalog, role) = (self.snapshot.clone(), plan.catalog.as_deref(), request.role);
-        let (group, shard, mut lease) = match shard.zip(catalog) {
-            Some((shard, catalog)) => {
+        let (group, shard, mut lease) = match part.zip(catalog) {
+            Some((part @ TablePart { shard, .. }, catalog)) => {
                 let group = snapshot.group_of(catalog, shard);
                 let replica = self.replica(group, &[shard], plan.access, role).await;
                 if plan.is_lookup
                     && !self.transaction.is_open()
                     && let Some(member) = replica.or_else(|| group.ready_primary())
-                    && self.look_up(plan, catalog, request, shard, &member.backend).await?
+                    && self.look_up(plan, request, part, &member.backend).await?
                 {
                     return Ok(());
                 }
@@ -62,11 +60,11 @@ impl Executor {
             }
             None => Box::pin(self.lease_anywhere(&snapshot, catalog, plan.access, role)).await?,
         };
-        let schema = catalog.map_or("", |catalog| catalog.rules.schema(shard));
-        self.render(plan, request, schema);
+        self.render(plan, request, part.unwrap_or(shard.into()));
         let outcome = match plan.stored_call {
             None => self.exchange(&mut lease, plan, request, |_| {}).await,
             Some(_) => {
+                let schema = catalog.map_or("", |catalog| catalog.rules.schema(shard));
                 // A prepared statement keeps its default schema, so each shard's must have a text of its own.
                 self.outgoing.push(&format!("\n/* {schema} */"));
                 Box::pin(

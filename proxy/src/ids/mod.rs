@@ -10,7 +10,7 @@ use dashmap::DashMap;
 pub use ledger::{Id, Need};
 use parking_lot::Mutex;
 use rhumb_planner::{Catalog, SequenceName, refusal};
-use rhumb_rules::Sequence as Defined;
+use rhumb_rules::{Part, Sequence as Defined};
 
 use self::ledger::{Holding, Reserved};
 use self::store::{MycatSequence, Row};
@@ -20,6 +20,7 @@ use crate::failure::Failure;
 
 /// Each failed attempt means that another proxy has succeeded.
 const MOST_ATTEMPTS: usize = 200;
+const COPIES_AT_ONCE: usize = 256;
 
 pub struct Sequences {
     /// This proxy's name in the ledgers.
@@ -157,12 +158,13 @@ impl Source<'_> {
         let (rules, placement) = (&self.catalog.rules, self.snapshot.placement(self.catalog));
         for (number, group) in self.snapshot.groups.iter().enumerate() {
             let shards = (0..rules.shards()).filter(|&shard| placement[shard as usize] == number);
-            let schemas: Vec<&str> = shards
+            let copies: Vec<_> = shards
                 .filter(|&shard| rules.table(table).map_or(shard == 0, |rule| rule.uses(shard)))
-                .map(|shard| rules.schema(shard))
+                .flat_map(|shard| Part::all_of(shard, rules.tables_a_shard(table)))
+                .map(|part| [rules.schema(part.shard), rules.physical(table, part)])
                 .collect();
-            if !schemas.is_empty() {
-                floor = floor.max(store::counter(&mut *connect(group).await?, &schemas, table).await?);
+            for copies in copies.chunks(COPIES_AT_ONCE) {
+                floor = floor.max(store::counter(&mut *connect(group).await?, copies).await?);
             }
         }
         Ok(floor)

@@ -71,15 +71,17 @@ impl Row {
     }
 }
 
-/// The id that a server would give next in any of `schemas`. That is above rows that are deleted or uncommitted too.
-pub async fn counter(connection: &mut Connection, schemas: &[&str], table: &str) -> Result<Id, Failure> {
+/// The id that a server would give next in any of `copies`, each a schema and a table. That is above rows that are
+/// deleted or uncommitted too.
+pub async fn counter(connection: &mut Connection, copies: &[[&str; 2]]) -> Result<Id, Failure> {
     // MySQL would otherwise answer from a cache that is up to a day old.
     connection.run("/*!80000 SET information_schema_stats_expiry = 0 */ /*M! DO 0 */").await?;
     // For a table that it has not opened since its start, MySQL gives the counter of the last change of schema.
-    let opening = |schema: &&str| format!("(SELECT 1 FROM {}.{} LIMIT 0)", quote_name(schema), quote_name(table));
-    connection.select(schemas.iter().map(opening).collect::<Vec<_>>().join(" UNION ALL ")).await?;
+    let opening =
+        |[schema, table]: &[&str; 2]| format!("(SELECT 1 FROM {}.{} LIMIT 0)", quote_name(schema), quote_name(table));
+    connection.select(copies.iter().map(opening).collect::<Vec<_>>().join(" UNION ALL ")).await?;
     let text = |name: &str| format!("_utf8mb4 {}", quote_string(name.as_bytes()));
-    let arm = |schema: &&str| {
+    let arm = |[schema, table]: &[&str; 2]| {
         format!(
             "SELECT auto_increment FROM information_schema.tables WHERE table_schema = {} AND table_name = {}",
             text(schema),
@@ -87,7 +89,7 @@ pub async fn counter(connection: &mut Connection, schemas: &[&str], table: &str)
         )
     };
     let counters = connection
-        .select(format!("{} LIMIT {}", schemas.iter().map(arm).collect::<Vec<_>>().join(" UNION ALL "), schemas.len()))
+        .select(format!("{} LIMIT {}", copies.iter().map(arm).collect::<Vec<_>>().join(" UNION ALL "), copies.len()))
         .await?;
     Ok(counters.texts().filter_map(|row| row(0)?.parse().ok()).max().unwrap_or(1))
 }

@@ -141,11 +141,7 @@ impl Session {
             None => executor.lease_anywhere(&snapshot, catalog, rhumb_planner::Access::PrimaryRead, None).await?,
         };
         let (schema, mut outgoing) = (catalog.map_or("", |catalog| catalog.rules.schema(shard)), Outgoing::default());
-        plan.relay.render(
-            &lexed.statement(sql, &[]),
-            &Target { schema, session: &executor.values, fillings: &[] },
-            &mut outgoing,
-        );
+        plan.relay.render(&lexed.statement(sql, &[]), &Target::new(catalog, shard, &executor.values), &mut outgoing);
         let mut description = match plan.stored_call {
             None => lease.describe(&outgoing.sql).await,
             Some(_) => lease.within(schema, async |connection| connection.describe(&outgoing.sql).await).await,

@@ -70,11 +70,7 @@ impl Session {
             if plan.changes.iter().any(|setting| matches!(setting, Setting::System(name) if is_of_transactions(name))) {
                 executor.fix_characteristics();
             }
-            template.render(
-                &request.statement,
-                &Target { schema: "", session: &executor.values, fillings: &[] },
-                &mut outgoing,
-            );
+            template.render(&request.statement, &Target::new(None, 0, &executor.values), &mut outgoing);
             let (group, _, mut lease) = executor.lease_anywhere(&snapshot, None, Access::PrimaryRead, None).await?;
             let outcome = self.assign(&mut lease, &outgoing, plan, request).await;
             self.executor.transaction.take_back(group, lease);

@@ -34,6 +34,9 @@ pub(crate) const KINDS: &[Kind] = &[
 
 pub(crate) const SHARDS: Field =
     Field::new("shards", Shape::Text, "The shards to spread over, in order, such as \"0-63\". By default, all.");
+/// For algorithms that have [`Algorithm::laps`].
+pub(crate) const TABLES: Field =
+    Field::new("tables", Shape::Number, "How many physical tables each shard has for the rows. By default, 1.");
 const DEFAULT: Field = Field::new("default", Shape::Shard, "The shard of all other keys. By default they have none.");
 
 /// An algorithm as the rules file names it.
@@ -64,6 +67,11 @@ pub(crate) trait Algorithm: Same + fmt::Debug + fmt::Display + Send + Sync {
 
     /// `None` for a key that has no shard.
     fn place(&self, key: Key) -> Option<u32>;
+
+    /// How often counting up to the key has gone round all places. That picks one of a shard's tables.
+    fn laps(&self, _key: Key) -> Option<u128> {
+        None
+    }
 
     /// The places of all numbers or days from `low` to `high`, if they can be told without trying each.
     fn places_between(&self, _low: i128, _high: i128) -> Option<Vec<u32>> {

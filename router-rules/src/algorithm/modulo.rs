@@ -1,12 +1,12 @@
 use std::fmt;
 
-use super::{Algorithm, Kind, SHARDS};
+use super::{Algorithm, Kind, SHARDS, TABLES};
 use crate::{Key, Reads};
 
 pub const KIND: Kind = Kind {
     name: "modulo",
     about: "abs(key) % the number of shards.",
-    fields: &[SHARDS],
+    fields: &[SHARDS, TABLES],
     read: |options| Some(Box::new(Modulo(options.places))),
 };
 
@@ -25,6 +25,10 @@ impl Algorithm for Modulo {
             Ok(magnitude) => (magnitude % u64::from(self.0)) as u32,
             Err(_) => (magnitude % u128::from(self.0)) as u32,
         })
+    }
+
+    fn laps(&self, key: Key) -> Option<u128> {
+        Some(key.number()?.unsigned_abs() / u128::from(self.0))
     }
 }
 

@@ -1,10 +1,10 @@
 //! An algorithm with its options and overrides: `[databases.NAME.rules.NAME]`, or the same keys on a table.
 
 use super::{Field, Node, Section, Shape};
-use crate::algorithm::{KINDS, Kind, Options, SHARDS};
+use crate::algorithm::{KINDS, Kind, Options, SHARDS, TABLES};
 use crate::key_map::KeyMap;
 use crate::sharding::Source;
-use crate::{Sharding, Shards, names};
+use crate::{MAX_TABLES, Sharding, Shards, names};
 
 pub const ALGORITHM: Field = Field::new("algorithm", Shape::Text, "How a key picks its shard. By default, modulo.");
 pub const OVERRIDES: Field =
@@ -45,9 +45,15 @@ impl<'a> RuleSection<'a> {
         let targets = listed.map_or_else(|| Some((0..count).collect()), |node| targets(node, shards))?;
         let algorithm = (kind.read)(&Options { section, shards, places: targets.len() as u32 })?;
         let overrides = section.optional(OVERRIDES.name).and_then(|node| KeyMap::read(node, algorithm.reads(), shards));
+        let tables = section.optional(TABLES.name).map_or(Some(1), |node| node.number(1..=MAX_TABLES))?;
         let rule = self.own.iter().map(|entry| (entry.name, entry.json())).collect();
-        let sharding =
-            Sharding::new(algorithm, targets, overrides.unwrap_or_default(), count, Some(Source { name, rule }));
+        let sharding = Sharding::new(
+            algorithm,
+            targets,
+            overrides.unwrap_or_default(),
+            (count, tables),
+            Some(Source { name, rule }),
+        );
         let plain = Sharding::plain(count);
         Some(if sharding == plain { plain } else { sharding })
     }

@@ -13,6 +13,7 @@ const EXAMPLES: &str = "{ key = \"user_id\" } or { broadcast = true }";
 pub const FIELDS: &[Field] = &[
     Field::new("key", Shape::Text, "The column whose value picks a row's shard."),
     Field::new("rule", Shape::Text, "One of the database's rules, in place of an algorithm of the table's own."),
+    Field::new("name", Shape::Text, "The pattern of its physical names, such as \"orders_{table}\"."),
     Field::new("broadcast", Shape::Flag, "Whether every shard has a copy of all rows."),
     Field::new("shard", Shape::Shard, "The one shard that holds all rows."),
     Field::new("sequence", Shape::Text, "The one of the database's sequences that generated ids come from."),
@@ -46,7 +47,9 @@ impl<'a> Context<'a> {
             let Some(table) = RuleSection::open(entry, FIELDS, EXAMPLES) else { continue };
             let own_options = self.options(&table);
             if let Some(rule) = self.rule(&table, own_options.is_some()) {
-                entry.accept(tables.add(entry.name, rule));
+                let name = table.section.optional("name");
+                let pattern = name.and_then(|node| node.text("orders_{table}"));
+                name.unwrap_or(entry).accept(tables.add(entry.name, rule, pattern, self.shards.count()));
             }
             options.extend(own_options.map(|own| (entry.name.to_lowercase(), own)));
         }
@@ -75,7 +78,7 @@ impl<'a> Context<'a> {
         let (section, name) = (&table.section, quoted(table.section.node.name));
         let is_broadcast = section.optional("broadcast").map_or(Some(false), Node::flag)?;
         let kinds = ["key", "broadcast", "shard"].into_iter().filter(|&kind| is_broadcast || kind != "broadcast");
-        let for_keys = section.optional("rule").or(table.own.first().copied());
+        let for_keys = section.optional("rule").or(section.optional("name")).or(table.own.first().copied());
         match (&kinds.filter_map(|kind| section.optional(kind)).collect::<Vec<_>>()[..], for_keys) {
             (&[key], _) if key.name == "key" => {
                 let sharding = self.sharding(table);

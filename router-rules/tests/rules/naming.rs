@@ -1,6 +1,6 @@
 //! Names of schemas and shards, and the options that are not stored.
 
-use rhumb_rules::{Rules, Sequence};
+use rhumb_rules::{Key, Part, Rules, Sequence};
 
 use crate::{SHOP, shop};
 
@@ -16,6 +16,47 @@ fn schemas_may_be_padded_counted_from_one_repeated_on_each_group_or_listed() {
     assert_eq!(with_schema("'s{shard%64+1:02}'"), ["s01", "s10", "s01", "s64"]);
     let listed: Vec<_> = (0..128).rev().map(|number| format!("s{number}")).collect();
     assert_eq!(with_schema(&format!("{listed:?}")), ["s127", "s118", "s63", "s0"]);
+}
+
+#[test]
+fn tables_are_picked_and_named_as_by_compass() {
+    let rule = "tables.plan = { key = 'k', tables = 8, name = 'plan_{shard+1:02}{table+1:02}', overrides.2 = [9] }";
+    for (shards, key, name) in [
+        (4, 0, "plan_0101"),
+        (4, 5, "plan_0202"),
+        (4, -5, "plan_0202"),
+        (4, 31, "plan_0408"),
+        (4, 32, "plan_0101"),
+        (4, 9, "plan_0303"),
+        (128, 127, "plan_12801"),
+        (128, 128, "plan_0102"),
+    ] {
+        let shop = &shop(shards, rule).layout.databases["shop"];
+        let part @ Part { shard, table } =
+            shop.table("plan").unwrap().sharding().unwrap().part(Key::Number(key)).unwrap();
+        assert_eq!((shop.physical("plan", part), shop.logical(shard, name)), (name, Some(("plan", table))));
+        assert_eq!([shop.logical(shard ^ 1, name), shop.logical(shard, "plan")], [None, None]);
+    }
+}
+
+#[test]
+fn physical_names_that_clash_or_cannot_exist_are_faults() {
+    for (tables, words) in [
+        ("a = { key = 'k', tables = 2, name = 'a_{shard}' }", "two tables of a shard the same name"),
+        ("a = { key = 'k', tables = 2, name = 'a_{tabel}' }", "unknown placeholder"),
+        ("a = { key = 'k', tables = 2, name = 'a`{table}' }", "not allowed"),
+        ("a = { key = 'k', name = '_rhumb_a' }", "is reserved"),
+        ("a = { key = 'k', tables = 2 }\na_1 = { broadcast = true }", "would belong to both"),
+        ("a_1 = { broadcast = true }\nb = { key = 'k', tables = 2, name = 'A_{table}' }", "would belong to both"),
+        ("a = { key = 'k', name = 'c' }\nb = { key = 'k', name = 'c' }", "would belong to both"),
+        ("a = { key = 'k', tables = 1024 }", "more than 65536"),
+        ("a = { key = 'k', tables = 0 }", "1024"),
+        ("a = { broadcast = true, name = 'b' }", "has `name` but no `key`"),
+        ("a = { key = 'k', algorithm = 'day_of_month', tables = 2 }", "no option of the algorithm"),
+    ] {
+        let error = Rules::parse("rules.toml", &format!("{SHOP}\n{tables}")).unwrap_err().to_string();
+        assert!(error.contains(words), "{tables}: {error}");
+    }
 }
 
 #[test]

@@ -26,6 +26,7 @@
 //! Rows are compared in order if the statement has an outer ORDER BY, which must then leave no ties.
 
 mod case;
+mod layout;
 mod outcome;
 mod reader;
 mod remarks;
@@ -41,6 +42,7 @@ use tokio::sync::RwLock;
 
 pub use self::case::Case;
 use self::case::Statement;
+pub use self::layout::Layout;
 pub use self::outcome::{Form, offer_file};
 use self::outcome::{Outcome, Widths};
 pub use self::reader::Reader;
@@ -91,12 +93,25 @@ impl Differential {
         more: &'static [Table],
         adjust: impl FnOnce(ClusterBuilder) -> ClusterBuilder,
     ) -> Self {
-        let tables: Vec<_> = TABLES.iter().chain(more).collect();
-        let cluster =
-            adjust(Cluster::builder(&sample::rules(&tables)).server_option(ALLOW_TRIGGERS)).without_proxy().start();
+        Self::launch(seed, TABLES.iter().chain(more).collect(), Layout::Plain, adjust).await
+    }
+
+    pub async fn start_in(seed: u64, layout: Layout) -> Self {
+        Self::launch(seed, TABLES.iter().collect(), layout, |builder| builder).await
+    }
+
+    async fn launch(
+        seed: u64,
+        tables: Vec<&'static Table>,
+        layout: Layout,
+        adjust: impl FnOnce(ClusterBuilder) -> ClusterBuilder,
+    ) -> Self {
+        let cluster = adjust(Cluster::builder(&sample::rules(&tables, layout)).server_option(ALLOW_TRIGGERS))
+            .without_proxy()
+            .start();
         let (cluster, reference) =
             join(cluster, Sandbox::builder(&["reference"]).server_option(ALLOW_TRIGGERS).start()).await;
-        let store = Store::load(&cluster, reference.expect("a reference server"), tables, seed).await;
+        let store = Store::load(&cluster, reference.expect("a reference server"), tables, layout, seed).await;
         cluster.start_proxy().await;
         Self { cluster, store: RwLock::new(store) }
     }

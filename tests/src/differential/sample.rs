@@ -5,6 +5,7 @@
 
 use fastrand::Rng;
 
+use super::Layout;
 use crate::Cluster;
 
 pub const ODD_USERS: [i64; 8] = [0, -7, -70, (1 << 31) + 5, (1 << 53) + 1, -(1 << 53) - 1, i64::MAX, i64::MIN];
@@ -125,9 +126,9 @@ pub const TABLES: [Table; 5] = [
 ];
 
 /// The lines for `[databases.shop.tables]`.
-pub fn rules(tables: &[&Table]) -> String {
+pub fn rules(tables: &[&Table], layout: Layout) -> String {
     let rule = |(name, spread)| match spread {
-        Spread::ByUserId => format!("{name} = {{ key = \"user_id\" }}\n"),
+        Spread::ByUserId => format!("{name} = {{ key = \"user_id\"{} }}\n", layout.options(name)),
         Spread::Broadcast => format!("{name} = {{ broadcast = true }}\n"),
         Spread::NoRule => String::new(),
     };
@@ -149,10 +150,10 @@ impl Table {
         Self { triggers, ..self }
     }
 
-    pub(super) fn create_statements(&self) -> Vec<String> {
+    pub(super) fn create_statements(&self, name: &str) -> Vec<String> {
         let columns: String = self.columns.iter().map(|(name, definition)| format!("{name} {definition}, ")).collect();
         let triggers = self.triggers.iter().map(|trigger| format!("CREATE TRIGGER {trigger}"));
-        [format!("CREATE TABLE {} ({columns}{})", self.name, self.indexes)].into_iter().chain(triggers).collect()
+        [format!("CREATE TABLE {name} ({columns}{})", self.indexes)].into_iter().chain(triggers).collect()
     }
 
     pub(super) fn rows(&self, seed: u64) -> Vec<Row> {
@@ -160,10 +161,10 @@ impl Table {
     }
 
     /// Statements that leave exactly `rows` in one copy of the table.
-    pub(super) fn refill_statements<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Vec<String> {
+    pub(super) fn refill_statements<'a>(&self, name: &str, rows: impl Iterator<Item = &'a Row>) -> Vec<String> {
         let tuples: Vec<_> = rows.map(|row| format!("({})", row.literals.join(", "))).collect();
-        let insert = (!tuples.is_empty()).then(|| format!("INSERT INTO {} VALUES {}", self.name, tuples.join(", ")));
-        ["SET foreign_key_checks = 0".into(), format!("DELETE FROM {}", self.name)].into_iter().chain(insert).collect()
+        let insert = (!tuples.is_empty()).then(|| format!("INSERT INTO {name} VALUES {}", tuples.join(", ")));
+        ["SET foreign_key_checks = 0".into(), format!("DELETE FROM {name}")].into_iter().chain(insert).collect()
     }
 
     pub(super) fn exists_on(&self, shard: u32) -> bool {

@@ -7,9 +7,9 @@ use mysql_async::Conn;
 use mysql_async::prelude::Queryable;
 use rhumb_sandbox::{Sandbox, connect};
 
-use super::Case;
 use super::outcome::first_difference;
 use super::sample::{Row, Spread, Table};
+use super::{Case, Layout};
 use crate::{Cluster, Server};
 
 /// The sorted rows of a table on each shard.
@@ -23,6 +23,7 @@ pub(super) struct Store {
 
 struct Filled {
     table: &'static Table,
+    layout: Layout,
     rows: Vec<Row>,
     pristine: Contents,
 }
@@ -35,17 +36,23 @@ struct Found<'a> {
 }
 
 impl Store {
-    pub async fn load(cluster: &Cluster, reference: Sandbox, tables: Vec<&'static Table>, seed: u64) -> Self {
-        let fill = |table: &'static Table| Filled { table, rows: table.rows(seed), pristine: Contents::new() };
+    pub async fn load(
+        cluster: &Cluster,
+        reference: Sandbox,
+        tables: Vec<&'static Table>,
+        layout: Layout,
+        seed: u64,
+    ) -> Self {
+        let fill = |table: &'static Table| Filled { table, layout, rows: table.rows(seed), pristine: Contents::new() };
         let mut store = Self { reference, tables: tables.into_iter().map(fill).collect() };
         let create = |shard| {
             let present = store.tables.iter().filter(|filled| filled.table.exists_on(shard));
-            present.flat_map(|filled| [filled.table.create_statements(), filled.refill(shard)].concat()).collect()
+            present.flat_map(|filled| [filled.create(shard), filled.refill(shard)].concat()).collect()
         };
         join(cluster.on_every_shard(create), store.reset_reference()).await;
         let mut reference = store.reference().await;
         for filled in &mut store.tables {
-            filled.pristine = read_reference(&mut reference, filled.table).await.expect("the sample tables");
+            filled.pristine = read_reference(&mut reference, filled).await.expect("the sample tables");
         }
         store
     }
@@ -86,7 +93,8 @@ impl Store {
         let mut connection = self.reference_server().connect().await.expect("a running reference");
         let recreate = format!("DROP DATABASE IF EXISTS {0}; CREATE DATABASE {0}", Cluster::DATABASE);
         connection.query_drop(recreate).await.expect("a new database");
-        let create = |filled: &Filled| [filled.table.create_statements(), filled.refill_whole()].concat();
+        let create =
+            |filled: &Filled| [filled.table.create_statements(filled.table.name), filled.refill_whole()].concat();
         self.run_on_reference(self.tables.iter().flat_map(create)).await;
     }
 
@@ -111,8 +119,7 @@ impl Store {
         }
         let mut found = Vec::new();
         for filled in self.tables.iter().filter(|filled| case.mentions(filled.table.name)) {
-            let both =
-                try_join(read_shards(&mut primaries, filled.table), read_reference(&mut reference, filled.table));
+            let both = try_join(read_shards(&mut primaries, filled), read_reference(&mut reference, filled));
             let intact = "the sample tables: a case must undo any change to their definitions";
             let (on_shards, on_reference) = both.await.expect(intact);
             found.push(Found { filled, on_shards, on_reference });
@@ -122,12 +129,22 @@ impl Store {
 }
 
 impl Filled {
+    fn create(&self, shard: u32) -> Vec<String> {
+        self.layout.names(self.table.name, shard).iter().flat_map(|name| self.table.create_statements(name)).collect()
+    }
+
     fn refill(&self, shard: u32) -> Vec<String> {
-        self.table.refill_statements(self.rows.iter().filter(|row| self.table.homes(row.user_id).contains(&shard)))
+        let Self { table, layout, rows, .. } = self;
+        let rows: Vec<_> = rows.iter().filter(|row| table.homes(row.user_id).contains(&shard)).collect();
+        let refill = |name: String| {
+            let own = rows.iter().copied().filter(|row| layout.name_for(table.name, shard, row.user_id) == name);
+            table.refill_statements(&name, own)
+        };
+        layout.names(table.name, shard).into_iter().flat_map(refill).collect()
     }
 
     fn refill_whole(&self) -> Vec<String> {
-        self.table.refill_statements(self.rows.iter())
+        self.table.refill_statements(self.table.name, self.rows.iter())
     }
 }
 
@@ -141,22 +158,32 @@ impl Found<'_> {
 }
 
 /// The reference's rows, dealt out as the shards must hold them.
-async fn read_reference(reference: &mut Conn, table: &Table) -> mysql_async::Result<Contents> {
+async fn read_reference(reference: &mut Conn, Filled { table, layout, .. }: &Filled) -> mysql_async::Result<Contents> {
     let mut contents = empty_contents();
     let key = if table.spread == Spread::ByUserId { "CAST(user_id AS SIGNED)" } else { "0" };
     let select = format!("SELECT {key}, {} FROM {}", row_as_text(table), table.name);
     for (user_id, row) in sorted_rows(reference, select).await? {
-        table.homes(user_id).for_each(|shard| contents[shard as usize].push(row.clone()));
+        for shard in table.homes(user_id) {
+            contents[shard as usize].push(format!("{}: {row}", layout.name_for(table.name, shard, user_id)));
+        }
     }
+    contents.iter_mut().for_each(|rows| rows.sort_unstable());
     Ok(contents)
 }
 
 /// One query a server.
-async fn read_shards(primaries: &mut [(Conn, Range<u32>)], table: &Table) -> mysql_async::Result<Contents> {
-    let row = row_as_text(table);
+async fn read_shards(
+    primaries: &mut [(Conn, Range<u32>)],
+    Filled { table, layout, .. }: &Filled,
+) -> mysql_async::Result<Contents> {
+    let row = &row_as_text(table);
     let reads = primaries.iter_mut().map(async |(connection, shards)| {
-        let arm = |shard| format!("SELECT {shard}, {row} FROM {}.{}", Cluster::schema_of(shard), table.name);
-        let arms: Vec<_> = shards.clone().filter(|&shard| table.exists_on(shard)).map(arm).collect();
+        let arms = |shard| {
+            let schema = Cluster::schema_of(shard);
+            let arm = move |name| format!("SELECT {shard}, CONCAT('{name}: ', {row}) FROM {schema}.{name}");
+            layout.names(table.name, shard).into_iter().map(arm)
+        };
+        let arms: Vec<_> = shards.clone().filter(|&shard| table.exists_on(shard)).flat_map(arms).collect();
         if arms.is_empty() { Ok(Vec::new()) } else { sorted_rows(connection, arms.join(" UNION ALL ")).await }
     });
     let mut contents = empty_contents();

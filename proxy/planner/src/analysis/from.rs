@@ -88,7 +88,13 @@ impl Analysis<'_, '_> {
                 match self.cte(name)? {
                     Some(found) => found,
                     None if self.is_of_dictionary(name) => self.dictionary_table(name, factor)?,
-                    None => self.base_table(name)?,
+                    None => {
+                        let bound = self.base_table(name)?;
+                        if factor.alias.is_none() && !(self.has_bare_target && self.sources.is_empty()) {
+                            self.alias_logically(name);
+                        }
+                        bound
+                    }
                 }
             }
             FactorKind::Derived { query, columns, is_lateral } => {
@@ -124,6 +130,7 @@ impl Analysis<'_, '_> {
 
     /// A table that stands outside any FROM clause, as that of an INSERT does.
     pub fn lone_table(&mut self, name: TableName) -> Result<SourceId, SqlError> {
+        self.has_bare_target = self.sources.is_empty();
         let (kind, columns) = self.base_table(name)?;
         Ok(self.add_source(kind, name.0, Some(name.table()), columns.unwrap_or_default()))
     }
@@ -183,7 +190,7 @@ impl Analysis<'_, '_> {
         let mut tables = self.sources[within].iter().filter(|source| source.is_read).filter_map(Source::table);
         tables.all(|table| match &table.placement {
             Placement::Sharded { rule, key } => {
-                followers.contains(key) && keys.iter().all(|(leading, _)| leading.sharding == rule.sharding)
+                followers.contains(key) && keys.iter().all(|(leading, _)| leading.sharding.is_within(&rule.sharding))
             }
             Placement::Broadcast => true,
             Placement::Whole(_) => false,

@@ -5,6 +5,7 @@ mod dictionary;
 mod filter;
 mod from;
 mod graph;
+mod names;
 mod query;
 mod scope;
 mod tree;
@@ -18,8 +19,8 @@ pub(crate) use tree::*;
 
 use crate::catalog::Catalog;
 use crate::plan::{Need, TableNeed};
-use crate::syntax::{Syntax, TableName};
-use crate::text::{Edit, Piece, Span};
+use crate::syntax::Syntax;
+use crate::text::{Edit, Span};
 use crate::{Context, refusal};
 
 /// One statement's analysis in progress, and then its result.
@@ -40,6 +41,8 @@ pub(crate) struct Analysis<'s, 'a> {
     pub has_outer_aggregate: bool,
     /// Of tables in `information_schema`.
     pub mentions: Vec<dictionary::Mention>,
+    /// The first source is that of an INSERT, a LOAD DATA or a DELETE from one table, where no alias can stand.
+    pub has_bare_target: bool,
     scopes: Vec<scope::Scope>,
     ctes: Vec<query::CteInScope>,
     /// The SELECT keywords that have been read.
@@ -63,6 +66,7 @@ impl<'s, 'a> Analysis<'s, 'a> {
             fixed: BTreeSet::new(),
             has_outer_aggregate: false,
             mentions: Vec::new(),
+            has_bare_target: false,
             scopes: Vec::new(),
             ctes: Vec::new(),
             selects: BTreeSet::new(),
@@ -82,39 +86,6 @@ impl<'s, 'a> Analysis<'s, 'a> {
             return Err(refusal::because("the statement spans two databases", "ask each of them separately"));
         }
         Ok(catalog.clone())
-    }
-
-    /// Has the name sent with the shard's schema, and returns its database.
-    pub fn qualify(&mut self, name: TableName) -> Result<Arc<Catalog>, SqlError> {
-        self.qualify_in(name.database(), name)
-    }
-
-    /// The same where the token at `database`, if any, names the database.
-    pub fn qualify_in(&mut self, database: Option<usize>, name: TableName) -> Result<Arc<Catalog>, SqlError> {
-        let (catalog, table) = (self.database(database)?, self.syntax.name(name.table()));
-        if rhumb_rules::is_reserved_table(&table) {
-            return Err(refusal::because(format!("the name {table} is reserved for Rhumb"), "choose another"));
-        }
-        if catalog.strays.contains(&catalog.fold(&table)) {
-            return Err(refusal::because(
-                format!("table {table} has no rule, yet exists beyond shard 0"),
-                "give it a key or broadcast = true in the rules, and run rhumb apply",
-            ));
-        }
-        let with = [" ".into(), Piece::Schema, ".".into(), Piece::Tokens(Span::one(name.table()))].into();
-        self.edits.push(Edit { span: name.0, with });
-        Ok(catalog)
-    }
-
-    /// Has the database at the start of `db.table.column` sent as the shard's schema.
-    pub fn qualify_column(&mut self, name: Span) -> Result<(), SqlError> {
-        if name.len() > 3 && crate::dictionary::is_dictionary(&self.syntax.name(name.start)) {
-            self.edits.push(Edit { span: Span::new(name.start, name.start + 2), with: " ".into() });
-        } else if name.len() > 3 {
-            self.database(Some(name.start))?;
-            self.edits.push(Edit { span: Span::one(name.start), with: [" ".into(), Piece::Schema].into() });
-        }
-        Ok(())
     }
 
     /// For a statement that is not run as it is, but planned again.

@@ -84,7 +84,10 @@ impl Analysis<'_, '_> {
         }
         let first_root = |arm: &Query| arm.roots.first().filter(|_| arm.clauses.limit.is_none()).cloned();
         let root = arms.iter().map(first_root).collect::<Option<Vec<Root>>>().filter(|_| shape.is_union_all);
-        let roots = root.map(|roots| roots.concat()).into_iter().collect();
+        // Each statement asks every arm for the same part, so all must have as many.
+        let tables = |source: &usize| self.sources[*source].key().map(|(rule, _)| rule.sharding.tables());
+        let is_even = |root: &Root| root.windows(2).all(|pair| tables(&pair[0]) == tables(&pair[1]));
+        let roots = root.map(|roots| roots.concat()).filter(is_even).into_iter().collect();
         Ok(Query { span, body_span: shape.body, clauses: shape.clauses, body: Body::Compound(arms), outputs, roots })
     }
 

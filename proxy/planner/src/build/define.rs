@@ -8,10 +8,10 @@ use rhumb_wire::SqlError;
 
 use super::{Builder, keys, unsupported};
 use crate::catalog::{Catalog, ColumnType, Filled, Table, same_name};
-use crate::plan::{Definition, DefinitionKind};
+use crate::plan::{Copies, Definition, DefinitionKind};
 use crate::refusal;
 use crate::syntax::{Declarations, TableName};
-use crate::text::{Edit, Piece, Span, Template};
+use crate::text::{Edit, Piece, Span};
 
 /// Clauses that reach other tables, files or servers.
 const FAR_REACHING: &[&str] = &["UNION", "DIRECTORY", "CONNECTION", "EXCHANGE", "TABLESPACE", "SEQUENCE"];
@@ -78,6 +78,7 @@ impl Builder<'_, '_> {
             }
             self.check_clauses(rest)?;
             self.check_reach_of_definition(rest)?;
+            self.name_constraints(&catalog, name, rest)?;
         }
         let lowers_ids = declared.sets_counter || matches!(kind, DefinitionKind::Drop | DefinitionKind::Truncate);
         Ok(Definition { lowers_ids, numbers_zeros, ..self.definition(catalog, span, kind, names) })
@@ -109,16 +110,19 @@ impl Builder<'_, '_> {
         let further_pairs = Edit { span: Span::new(span.end, span.end), with: [Piece::Slot(0)].into() };
         let first = self.whole_text(span, (kind == DefinitionKind::Swap).then_some(further_pairs).as_slice());
         let ruled: Vec<_> = names.iter().copied().filter(|&name| self.rule(&catalog, name).is_some()).collect();
-        let others = (!ruled.is_empty() && catalog.rules.shards() > 1).then(|| match kind {
-            DefinitionKind::Drop => self.drop_copies(Span::new(span.start, names[0].0.start), &ruled),
-            _ => first.clone(),
-        });
+        let count = ruled.first().map_or(0, |name| catalog.rules.tables_a_shard(&self.syntax.name(name.table())));
+        let others = match kind {
+            DefinitionKind::Drop => {
+                let members: Vec<_> = names.iter().map(|&name| (name, name.0)).collect();
+                self.listing(&catalog, Span::new(span.start, names[0].0.start), &members, Span::default())
+            }
+            _ => vec![first.clone(); count as usize],
+        };
         let mut tables = self.sorted_names(&catalog, ruled.iter());
         tables.dedup();
         let qualifiers: BTreeSet<_> = names.iter().flat_map(|name| name.0.start..name.table()).collect();
         Definition {
-            first,
-            others,
+            copies: Copies { first, others },
             is_broadcast: matches!(self.rule(&catalog, names[0]), Some(TableRule::Broadcast)),
             kind,
             lowers_ids: false,
@@ -147,15 +151,6 @@ impl Builder<'_, '_> {
             self.analysis.qualify(name).map(|_| name)
         };
         syntax.list(list).map(read).collect()
-    }
-
-    /// The DROP for shards other than 0, which lack the tables without a rule.
-    fn drop_copies(&self, lead: Span, ruled: &[TableName]) -> Template {
-        let mut template = Template::from([Piece::Tokens(lead)]);
-        for (number, name) in ruled.iter().enumerate() {
-            template.push(if number == 0 { "" } else { "," }).append(&self.text(name.0, &[]));
-        }
-        template
     }
 
     /// Old and new names in turn.

@@ -36,7 +36,8 @@ pub(super) fn check(
 /// Whether an ALTER makes a column AUTO_INCREMENT, for which each shard would by itself number the rows with a 0.
 pub(super) fn numbers_zeros(catalog: &Catalog, name: &str, declared: &Declarations) -> Result<bool, SqlError> {
     let is_spread = matches!(catalog.rule(name), Some(TableRule::Sharded { .. } | TableRule::Broadcast));
-    let table = catalog.table(name).filter(|_| is_spread && catalog.rules.shards() > 1);
+    let table =
+        catalog.table(name).filter(|_| is_spread && catalog.rules.shards() * catalog.rules.tables_a_shard(name) > 1);
     let id = declared.columns.iter().find(|(_, column)| column.filled == Filled::AutoIncrement);
     let Some((table, (old, _))) = table.zip(id) else { return Ok(false) };
     let Some(old) = old else {

@@ -3,9 +3,9 @@
 use rhumb_wire::SqlError;
 
 use super::{Builder, unsupported};
-use crate::plan::Maintenance;
+use crate::plan::{Copies, Maintenance};
 use crate::syntax::TableName;
-use crate::text::{Piece, Span, Template};
+use crate::text::Span;
 
 impl Builder<'_, '_> {
     pub(super) fn maintain(&mut self, span: Span) -> Result<Maintenance, SqlError> {
@@ -19,24 +19,13 @@ impl Builder<'_, '_> {
         // A server refuses a histogram of several tables, and might accept it for those that have a rule.
         let is_mistaken = members.len() > 1 && syntax.is(options.start + 1, "HISTOGRAM");
 
-        let (mut others, mut unruled) = (None::<Template>, None);
-        for (name, member) in members {
-            self.analysis.qualify(name)?;
-            let table = syntax.name(name.table());
-            if catalog.rule(&table).is_some() {
-                let lead = if others.is_some() { ",".into() } else { Piece::Tokens(Span::new(verb, object + 1)) };
-                others.get_or_insert_default().push(lead).append(&self.text(member, &[]));
-            } else {
-                unruled.get_or_insert(table.into_owned());
-            }
-        }
-        if let Some(others) = others.as_mut().filter(|_| !options.is_empty()) {
-            others.push(" ").push(Piece::Tokens(options));
-        }
+        members.iter().try_for_each(|(name, _)| self.analysis.qualify(*name).map(drop))?;
+        let mut tables = members.iter().map(|(name, _)| syntax.name(name.table()));
+        let listed = if is_mistaken { &[][..] } else { &members };
+        let others = self.listing(&catalog, Span::new(verb, object + 1), listed, options);
         Ok(Maintenance {
-            first: self.whole_text(span, &[]),
-            others: others.filter(|_| !is_mistaken),
-            unruled,
+            copies: Copies { first: self.whole_text(span, &[]), others },
+            unruled: tables.find(|table| catalog.rule(table).is_none()).map(Into::into),
             only_reads: syntax.is(verb, "CHECK"),
             catalog,
         })

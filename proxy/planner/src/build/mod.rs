@@ -1,6 +1,7 @@
 //! From a statement to its plan: one file for each kind of statement.
 
 mod calls;
+mod constraint_names;
 mod define;
 mod gather;
 mod hazards;
@@ -28,7 +29,7 @@ use rhumb_wire::SqlError;
 use crate::analysis::{Analysis, Block, Root};
 use crate::plan::{Access, Action, DataPlan, Effects, Plan, Scatter, Spread};
 use crate::routing::KeyList;
-use crate::syntax::Syntax;
+use crate::syntax::{Syntax, TableName};
 use crate::text::{Aim, Dialect, Edit, Piece, Span, Statement, Template};
 use crate::{Catalog, refusal};
 
@@ -214,6 +215,24 @@ impl Builder<'_, '_> {
         let mut template = Template::from([Piece::Preamble]);
         template.append(&self.text(span, extra)).push(Piece::Postscript);
         template
+    }
+
+    /// For [`crate::plan::Copies::others`]: `lead`, those `members` whose table has a rule and that many physical
+    /// tables a shard, and `tail`.
+    fn listing(&self, catalog: &Catalog, lead: Span, members: &[(TableName, Span)], tail: Span) -> Vec<Template> {
+        let count = |name: &TableName| {
+            let table = self.syntax.name(name.table());
+            catalog.rule(&table).map_or(0, |_| catalog.rules.tables_a_shard(&table))
+        };
+        let members: Vec<_> = members.iter().map(|(name, span)| (count(name), self.text(*span, &[]))).collect();
+        let list = |table| {
+            let mut template = Template::from([Piece::Tokens(lead)]);
+            for (number, (_, member)) in members.iter().filter(|(count, _)| table < *count).enumerate() {
+                template.push(if number == 0 { "" } else { "," }).append(member);
+            }
+            template.push(" ").push(Piece::Tokens(tail)).clone()
+        };
+        (0..members.iter().map(|(count, _)| *count).max().unwrap_or(0)).map(list).collect()
     }
 
     fn data_plan(&self, span: Span, access: Access, spread: Spread) -> DataPlan {

@@ -64,6 +64,7 @@ impl Builder<'_, '_> {
         if let Some(using) = syntax.find(clauses.from, &["USING"]).filter(|_| named.is_empty()) {
             (named, clauses.from) = (Span::new(clauses.from.start, using), clauses.from.starting_at(using + 1));
         }
+        self.analysis.has_bare_target = named.is_empty();
         let (block, _) = self.analysis.modification(&clauses, &[])?;
         let mut targets = if named.is_empty() { block.sources.clone() } else { Vec::new() };
         for target in syntax.list(named) {
@@ -76,7 +77,7 @@ impl Builder<'_, '_> {
             if name.database().is_some()
                 || self.analysis.sources[source].alias == Some(syntax.dotted_end(source_span.start) - 1)
             {
-                self.analysis.qualify(name)?;
+                self.analysis.qualify_deleted(name)?;
             }
             targets.push(source);
         }

@@ -64,7 +64,7 @@ impl Builder<'_, '_> {
             return Err(unsupported(&format!("EXPLAIN {}", syntax.name(at).to_uppercase())));
         }
         let Some(explained) = self.data(span.starting_at(at))? else { return self.show_table(span, at) };
-        let mend = "use EXPLAIN ROUTE, or name a shard with /*rhumb:shard=0*/";
+        let mend = "use EXPLAIN ROUTE, name one key, or name a shard with /*rhumb:shard=0*/";
         let spread = Spread::Refused(refusal::because("each of several shards has its own query plan", mend));
         let relay = self.whole_text(span, &[]);
         Ok(Action::Data(Box::new(DataPlan {

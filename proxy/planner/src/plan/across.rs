@@ -2,13 +2,13 @@
 
 use std::sync::atomic::AtomicU64;
 
-use rhumb_rules::Key;
+use rhumb_rules::{Key, Part};
 use rhumb_wire::SqlError;
 
 use super::{Scatter, ShardStatement, render};
 use crate::routing::{KeyRule, whole_number};
 use crate::syntax::Limit;
-use crate::{Catalog, Dialect, Flavor, Outgoing, SessionValues, Statement, Template, quote_name, refusal};
+use crate::{Catalog, Dialect, Flavor, Outgoing, SessionValues, Statement, Target, Template, quote_name, refusal};
 
 /// What every template of one execution is rendered with.
 #[derive(Debug, Clone, Copy)]
@@ -20,7 +20,11 @@ pub struct Binding<'a> {
     pub pin: Option<u32>,
 }
 
-impl Binding<'_> {
+impl<'a> Binding<'a> {
+    pub fn target(&self, part: impl Into<Part>) -> Target<'a> {
+        Target::new(Some(self.catalog), part, self.session)
+    }
+
     /// Refuses a row for `shard` if the statement is pinned to another.
     #[inline]
     pub(crate) fn check_pin(&self, shard: u32) -> Result<(), SqlError> {
@@ -45,8 +49,8 @@ pub struct CrossRead {
 }
 
 impl CrossRead {
-    pub fn probe(&self, binding: &Binding, shard: u32) -> ShardStatement {
-        render(&self.probe, binding, shard, &[])
+    pub fn probe(&self, binding: &Binding, part: impl Into<Part>) -> ShardStatement {
+        render(&self.probe, binding, part, &[])
     }
 }
 
@@ -168,7 +172,9 @@ pub struct Gather {
 
 impl Gather {
     pub fn last(&self, binding: &Binding) -> Outgoing {
-        render(&self.last, binding, 0, &[]).outgoing
+        let mut outgoing = Outgoing::default();
+        self.last.render(binding.statement, &binding.target(0).on_copies(), &mut outgoing);
+        outgoing
     }
 }
 
@@ -213,16 +219,17 @@ impl Input {
             let tail = limit_clause(Window::of(self.limit, binding.statement)?.map(Window::end));
             return Ok(self.arms.statements(binding, |_| Some(&tail)));
         };
-        let mut shares = vec![Vec::new(); lookup.rule.as_ref().map_or(1, |rule| rule.shards as usize)];
+        let (rule, count) = (lookup.rule.as_ref(), binding.catalog.rules.shards());
+        let mut shares = vec![Vec::new(); rule.map_or(1, KeyRule::part_count)];
         for &value in values {
-            if let Some(share) = lookup.rule.as_ref().map_or(Some(0), |rule| rule.sharding.shard(Key::Number(value))) {
-                shares[share as usize].push(value.to_string());
+            if let Some(part) = rule.map_or(Some(0.into()), |rule| rule.sharding.part(Key::Number(value))) {
+                shares[part.index(count)].push(value.to_string());
             }
         }
         let filter =
             |share: &Vec<String>| Outgoing::text(format!(" AND {} IN ({})", quote_name(&lookup.name), share.join(",")));
         let tails: Vec<_> = shares.iter().map(|share| (!share.is_empty()).then(|| filter(share))).collect();
-        Ok(self.arms.statements(binding, |shard| tails[shard as usize % tails.len()].as_ref()))
+        Ok(self.arms.statements(binding, |part| tails[part.index(count) % tails.len()].as_ref()))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rhumb_rules::Part;
 use rhumb_wire::{ParameterValue, SqlError};
 
 use super::across::limit_clause;
@@ -62,14 +63,20 @@ pub(crate) enum Need {
     Shard(u32),
 }
 
-/// The shards that hold what some tables' `needs` ask for; none if any shard does.
+impl TableNeed {
+    fn is_split(&self) -> bool {
+        matches!(&self.need, Need::Keys(rule, _) if rule.is_split())
+    }
+}
+
+/// The physical tables that hold what some tables' `needs` ask for; none if any shard does.
 #[inline]
-pub(crate) fn shards_for(needs: &[TableNeed], statement: &Statement) -> Shards {
-    needs.iter().fold(Shards::None, |shards, table| {
+fn shards_for<'n>(needs: impl IntoIterator<Item = &'n TableNeed>, statement: &Statement) -> Shards {
+    needs.into_iter().fold(Shards::None, |shards, table| {
         shards.union(match &table.need {
             Need::Keys(rule, keys) => rule.matching(keys, statement),
             Need::AnyCopy => Shards::None,
-            Need::Shard(shard) => Shards::One(*shard),
+            &Need::Shard(shard) => Shards::One(shard.into()),
         })
     })
 }
@@ -176,7 +183,8 @@ pub struct DataPlan {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Route {
-    Shard(u32),
+    /// One statement there does it all.
+    Shard(Part),
     /// Every shard would give the same answer.
     Anywhere,
     Spread,
@@ -208,20 +216,16 @@ impl DataPlan {
         };
         let is_plain = written.is_some() && !self.needs_rehearsal;
         let written = written.unwrap_or(if self.writes_copies { Shards::All } else { Shards::None });
+        pin.filter(|_| !self.is_about_schema).map_or(Ok(()), |pin| self.check_pin(pin, &written))?;
         let route = match pin {
-            _ if self.is_about_schema => Route::Shard(0),
-            Some(pin) => self.check_pin(pin, written).map(|()| Route::Shard(pin))?,
-            None => match written.union(shards_for(&self.needs, statement)) {
-                Shards::One(shard) => Route::Shard(shard),
-                // Those who lock a broadcast row must meet at the same copy.
-                Shards::None if matches!(self.access, Access::Read | Access::PrimaryRead) => Route::Anywhere,
-                Shards::None => Route::Shard(0),
-                _ if self.shard_count() == 1 => Route::Shard(0),
-                _ => Route::Spread,
-            },
+            _ if self.is_about_schema => Route::Shard(0.into()),
+            _ if self.has_split_table() => self.route_among_tables(statement, written, pin)?,
+            Some(pin) => Route::Shard(pin.into()),
+            None => self.route_to(written.union(shards_for(&self.needs, statement))),
         };
-        let keeps_shard = |KeyCheck { rule, value }: &KeyCheck| {
-            rule.storing(statement.literal(*value)).map(Route::Shard) == Ok(route)
+        let keeps_shard = |KeyCheck { rule, value }: &KeyCheck| match (rule.storing(statement.literal(*value)), route) {
+            (Ok(new), Route::Shard(old)) => new == old || new.shard == old.shard && !rule.is_split(),
+            _ => false,
         };
         match (&self.spread, route) {
             (Spread::Load(_), _) => Ok(Route::Spread),
@@ -229,6 +233,49 @@ impl DataPlan {
             (Spread::Refused(_), Route::Spread) if self.rehearsal.is_some() => self.rehearsed(),
             (Spread::Refused(refusal), Route::Spread) => Err(refusal.clone()),
             _ => Ok(route),
+        }
+    }
+
+    #[inline]
+    fn route_to(&self, shards: Shards) -> Route {
+        match shards {
+            Shards::One(part) => Route::Shard(part),
+            // Those who lock a broadcast row must meet at the same copy.
+            Shards::None if matches!(self.access, Access::Read | Access::PrimaryRead) => Route::Anywhere,
+            Shards::None => Route::Shard(0.into()),
+            _ if self.shard_count() == 1 => Route::Shard(0.into()),
+            _ => Route::Spread,
+        }
+    }
+
+    #[inline]
+    fn has_split_table(&self) -> bool {
+        self.catalog.as_ref().is_some_and(|catalog| catalog.rules.renames_tables())
+            && (self.writes_split_table() || self.needs.iter().any(TableNeed::is_split))
+    }
+
+    fn writes_split_table(&self) -> bool {
+        self.insert.as_ref().is_some_and(|insert| insert.rule.is_split())
+    }
+
+    /// One statement can name one physical table of each split table, and any other table of that shard.
+    fn route_among_tables(&self, statement: &Statement, written: Shards, pin: Option<u32>) -> Result<Route, SqlError> {
+        let needed = |is_split| shards_for(self.needs.iter().filter(|table| table.is_split() == is_split), statement);
+        let (split, whole) = match self.writes_split_table() {
+            true => (needed(true).union(written), needed(false)),
+            false => (needed(true), needed(false).union(written)),
+        };
+        let whole = pin.map_or(whole, |pin| Shards::One(pin.into()));
+        match (split.narrowed(pin), &self.stored_call) {
+            (Shards::None, _) => Ok(self.route_to(whole)),
+            (Shards::One(part), _) if self.route_to(whole.union(Shards::One(part.shard.into()))) != Route::Spread => {
+                Ok(Route::Shard(part))
+            }
+            (_, Some(name)) => Err(refusal::because(
+                format!("the stored function {name} cannot be called across a shard's tables"),
+                "name one key",
+            )),
+            (_, None) => Ok(Route::Spread),
         }
     }
 
@@ -251,8 +298,15 @@ impl DataPlan {
     }
 
     /// The shards that hold rows which matter, in order; at least one.
-    pub fn shards(&self, statement: &Statement) -> Vec<u32> {
-        shards_for(&self.needs, statement).to_ask(self.shard_count())
+    pub fn shards(&self, statement: &Statement, pin: Option<u32>) -> Vec<u32> {
+        let mut shards: Vec<_> = self.parts(statement, pin).into_iter().map(|part| part.shard).collect();
+        shards.dedup();
+        shards
+    }
+
+    /// The same for physical tables.
+    pub fn parts(&self, statement: &Statement, pin: Option<u32>) -> Vec<Part> {
+        shards_for(&self.needs, statement).into_asked(self.shard_count(), pin)
     }
 
     /// Adds the keys of all rows of sharded tables that it reads or changes. False if those are not known.
@@ -276,9 +330,10 @@ impl DataPlan {
         written.unwrap_or(Shards::None).union(shards_for(&self.needs, statement))
     }
 
-    /// Whether `shards` are all those that one of its tables can have rows on.
-    pub(crate) fn is_whole_table(&self, shards: &[u32]) -> bool {
-        self.needs.iter().any(|table| matches!(&table.need, Need::Keys(rule, _) if rule.sharding.homes() == shards))
+    /// Whether `parts` are all those that one of its tables can have rows on.
+    pub(crate) fn is_whole_table(&self, parts: &[Part]) -> bool {
+        let has_them = |rule: &KeyRule| rule.sharding.parts().eq(parts.iter().copied());
+        self.needs.iter().any(|table| matches!(&table.need, Need::Keys(rule, _) if has_them(rule)))
     }
 
     /// Whether it names a table that may exist on shard 0 only.
@@ -286,12 +341,12 @@ impl DataPlan {
         self.is_about_schema || self.needs.iter().any(|table| matches!(table.need, Need::Shard(0)))
     }
 
-    fn check_pin(&self, pin: u32, written: Shards) -> Result<(), SqlError> {
+    fn check_pin(&self, pin: u32, written: &Shards) -> Result<(), SqlError> {
         let unsharded = self.needs.iter().find_map(|table| match table.need {
             Need::Shard(shard) if shard != pin => Some((&table.table, shard)),
             _ => None,
         });
-        let elsewhere = written.listed().map(|shards| shards.iter().find(|&&shard| shard != pin));
+        let elsewhere = written.listed().map(|parts| parts.iter().map(|part| part.shard).find(|&shard| shard != pin));
         let cause = match (&self.catalog, unsharded, elsewhere) {
             (Some(catalog), ..) if pin >= self.shard_count() => {
                 return Err(refusal::no_such_shard(catalog, pin));
@@ -343,18 +398,19 @@ impl DataPlan {
             return Ok(self.split(binding).into_iter().map(change).collect());
         };
         let Binding { statement, catalog, session, .. } = *binding;
-        let mut shares = vec![(Outgoing::default(), Vec::new()); self.shard_count() as usize];
+        let (mut shares, shards) =
+            (vec![(Outgoing::default(), Vec::new()); insert.rule.part_count()], insert.rule.shards);
         for (number, (&key, row)) in (1..).zip(insert.keys.iter().zip(&insert.rows)) {
-            let shard = insert.rule.storing(statement.literal(key))?;
-            let (target, (share, rows)) =
-                (Target { schema: catalog.rules.schema(shard), session, fillings: &[] }, &mut shares[shard as usize]);
-            row.render(statement, &target, next_member(share, ","));
+            let part = insert.rule.storing(statement.literal(key))?;
+            let (share, rows) = &mut shares[part.index(shards)];
+            row.render(statement, &Target::new(Some(catalog), part, session), next_member(share, ","));
             rows.push(number);
         }
-        let shares = (0..).zip(shares).filter(|(_, (_, rows))| !rows.is_empty());
-        Ok(shares
-            .map(|(shard, (share, rows))| Change::new(render(&insert.frame, binding, shard, &[&share]), verb, rows))
-            .collect())
+        let shares = shares.into_iter().enumerate().filter(|(_, (_, rows))| !rows.is_empty());
+        let change = |(index, (share, rows))| {
+            Change::new(render(&insert.frame, binding, Part::at(index, shards), &[&share]), verb, rows)
+        };
+        Ok(shares.map(change).collect())
     }
 }
 
@@ -378,26 +434,31 @@ impl InsertRows {
 }
 
 impl Scatter {
-    /// `tail` fills the slot after those of the lists. A shard for which it gives nothing is not asked.
+    /// `tail` fills the slot after those of the lists. A table for which it gives nothing is not asked.
     pub(crate) fn statements<'t>(
         &self,
         binding: &Binding,
-        tail: impl Fn(u32) -> Option<&'t Outgoing>,
+        tail: impl Fn(Part) -> Option<&'t Outgoing>,
     ) -> Vec<ShardStatement> {
         let lists: Vec<_> = self.lists.iter().map(|(rule, list)| list.shares(rule, binding.statement)).collect();
-        let shards = binding.pin.map_or_else(|| shards_for(&self.needs, binding.statement), Shards::One);
-        let shards = shards.to_ask(binding.catalog.rules.shards());
-        let each = shards.into_iter().filter_map(|shard| {
-            let own = lists.iter().map(|shares| &shares[shard as usize % shares.len()]);
-            let fillings: Vec<&Outgoing> = own.chain([tail(shard)?]).collect();
-            Some(render(&self.template, binding, shard, &fillings))
+        let count = binding.catalog.rules.shards();
+        let parts = shards_for(&self.needs, binding.statement).into_asked(count, binding.pin);
+        let each = parts.into_iter().filter_map(|part| {
+            let own = lists.iter().map(|shares| &shares[part.index(count) % shares.len()]);
+            let fillings: Vec<&Outgoing> = own.chain([tail(part)?]).collect();
+            Some(render(&self.template, binding, part, &fillings))
         });
         each.collect()
     }
 }
 
-pub(crate) fn render(template: &Template, binding: &Binding, shard: u32, fillings: &[&Outgoing]) -> ShardStatement {
-    let (mut outgoing, schema) = (Outgoing::default(), binding.catalog.rules.schema(shard));
-    template.render(binding.statement, &Target { schema, session: binding.session, fillings }, &mut outgoing);
-    ShardStatement { shard, outgoing }
+pub(crate) fn render(
+    template: &Template,
+    binding: &Binding,
+    part: impl Into<Part>,
+    fillings: &[&Outgoing],
+) -> ShardStatement {
+    let (mut outgoing, part) = (Outgoing::default(), part.into());
+    template.render(binding.statement, &binding.target(part).filled(fillings), &mut outgoing);
+    ShardStatement { shard: part.shard, outgoing }
 }

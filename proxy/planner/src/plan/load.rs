@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rhumb_rules::Part;
 use rhumb_wire::{ParameterValue, SqlError};
 
 use super::{Binding, Change, Home, Verb, render};
@@ -62,7 +63,7 @@ pub struct Splitter<'l> {
 
 impl Load {
     pub fn splitter<'l>(&'l self, binding: &'l Binding<'l>, longest_line: usize, keeps_zero: bool) -> Splitter<'l> {
-        let shares = (0..binding.catalog.rules.shards()).map(|_| Share::default()).collect();
+        let shares = (0..self.home.part_count(binding)).map(|_| Share::default()).collect();
         Splitter {
             ids: Vec::new(),
             keeps_zero,
@@ -133,18 +134,18 @@ impl Splitter<'_> {
                 "name the file's CHARACTER SET, or binary",
             ));
         }
-        let shard = match &self.plan.home {
+        let part = match &self.plan.home {
             Home::Keyed(rule) if rule.is_integer() => rule.storing(number(key))?,
             Home::Keyed(rule) => {
                 let text =
                     key.and_then(|key| self.plan.format.text(key)).filter(|text| self.plan.is_utf8 || text.is_ascii());
                 rule.storing(text.as_deref().map_or(ParameterValue::Other, ParameterValue::Text))?
             }
-            Home::Everywhere => 0,
-            Home::Whole(shard) => *shard,
+            Home::Everywhere => 0.into(),
+            &Home::Whole(shard) => shard.into(),
         };
-        self.binding.check_pin(shard)?;
-        let share = &mut self.shares[shard as usize];
+        self.binding.check_pin(part.shard)?;
+        let share = &mut self.shares[part.index(self.binding.catalog.rules.shards())];
         share.lines.extend_from_slice(line);
         share.rows.push(self.lines - self.plan.ignored_lines);
         self.size += line.len() + size_of::<u64>();
@@ -163,13 +164,13 @@ impl Splitter<'_> {
 
     pub fn take(&mut self) -> Vec<Change> {
         let (plan, mut changes) = (self.plan, Vec::new());
-        let copies = if matches!(plan.home, Home::Everywhere) { self.shares.len() as u32 } else { 1 };
+        let (copies, shards) = (plan.home.copies(self.binding) as usize, self.binding.catalog.rules.shards());
         self.size = 0;
-        for (first, Share { lines, mut rows }) in (0..).zip(self.shares.iter_mut().map(std::mem::take)) {
+        for (first, Share { lines, mut rows }) in self.shares.iter_mut().map(std::mem::take).enumerate() {
             let file = Arc::new(lines);
             for copy in (0..copies).filter(|_| !file.is_empty()) {
                 let change = Change::new(
-                    render(&plan.statement, self.binding, first + copy, &[]),
+                    render(&plan.statement, self.binding, Part::at(first + copy, shards), &[]),
                     Verb::Load,
                     std::mem::take(&mut rows),
                 );

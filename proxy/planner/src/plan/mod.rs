@@ -22,6 +22,7 @@ pub use load::{Load, LocalFile, Splitter};
 pub use rehearsal::{Batch, FACTS, Rehearsal, WriteBack};
 pub(crate) use rehearsal::{Cell, Home, Moving, Writing};
 pub use session::{ISOLATION_LEVELS, SetPlan, Setting, Show, TransactionStep};
+pub(crate) use tables::Copies;
 pub use tables::{Definition, DefinitionKind, Maintenance};
 
 use crate::{Catalog, Statement};

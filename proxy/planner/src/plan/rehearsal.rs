@@ -1,6 +1,7 @@
 //! A write that no shard can work out alone. A server runs it on temporary tables, and so does all the arithmetic,
 //! conversions and defaults; the rows that come of it are then written to their shards by key.
 
+use rhumb_rules::Part;
 use rhumb_wire::{ParameterValue, SqlError};
 
 use super::{Binding, Change, Gather, Verb, render};
@@ -42,6 +43,21 @@ pub(crate) enum Home {
     Keyed(KeyRule),
     Everywhere,
     Whole(u32),
+}
+
+impl Home {
+    /// The length of a list that [`Part::index`] reaches into. The first copy of a broadcast table stands for all.
+    pub fn part_count(&self, binding: &Binding) -> usize {
+        match self {
+            Self::Keyed(rule) => rule.part_count(),
+            Self::Everywhere => 1,
+            Self::Whole(_) => binding.catalog.rules.shards() as usize,
+        }
+    }
+
+    pub fn copies(&self, binding: &Binding) -> u32 {
+        if matches!(self, Self::Everywhere) { binding.catalog.rules.shards() } else { 1 }
+    }
 }
 
 /// The columns that lead each row of a [`WriteBack`]'s query, as text: whether a TIMESTAMP is ambiguous, a new id
@@ -111,13 +127,13 @@ impl WriteBack {
     }
 
     pub fn batch<'w>(&'w self, binding: &'w Binding<'w>) -> Batch<'w> {
-        let shards = binding.catalog.rules.shards() as usize;
-        let queues = (0..if matches!(self.home, Home::Everywhere) { 1 } else { shards }).map(|_| Vec::new()).collect();
+        let parts = self.home.part_count(binding);
+        let queues = (0..parts).map(|_| Vec::new()).collect();
         Batch {
             plan: self,
             binding,
             queues,
-            is_inspected: vec![false; shards],
+            is_inspected: vec![false; parts],
             size: 0,
             rows: 0,
             generates_id: false,
@@ -184,7 +200,7 @@ impl<'w> Batch<'w> {
                 values[number] = b"DEFAULT".into();
             }
         }
-        let (from, to) = (self.shard_of(old_key)?, self.shard_of(new_key)?);
+        let (from, to) = (self.queue_of(old_key)?, self.queue_of(new_key)?);
         let list = |numbers: &mut dyn Iterator<Item = usize>| {
             [b"(", &numbers.map(|number| &values[number][..]).collect::<Vec<_>>().join(&b',')[..], b")"].concat()
         };
@@ -201,7 +217,7 @@ impl<'w> Batch<'w> {
             }
             Writing::Update { identity, moving: Some(moving), .. } if from != to => {
                 moving.obstacle.clone().map_or(Ok(()), Err)?;
-                if !std::mem::replace(&mut self.is_inspected[from as usize], true) {
+                if !std::mem::replace(&mut self.is_inspected[from], true) {
                     self.queue(from, Verb::Inspect(moving.columns), &moving.inspect, &[], &[]);
                 }
                 self.queue(from, Verb::MoveOut, &moving.out, &pairs(identity, " AND "), &[]);
@@ -214,20 +230,19 @@ impl<'w> Batch<'w> {
         Ok(())
     }
 
-    fn shard_of(&self, key: Option<&[u8]>) -> Result<u32, SqlError> {
+    fn queue_of(&self, key: Option<&[u8]>) -> Result<usize, SqlError> {
         let rule = match &self.plan.home {
             Home::Keyed(rule) => rule,
             Home::Everywhere => return Ok(0),
-            Home::Whole(shard) => return Ok(*shard),
+            Home::Whole(shard) => return Ok(*shard as usize),
         };
-        let shard = rule.storing(key.map_or(ParameterValue::Null, ParameterValue::Text))?;
-        self.binding.check_pin(shard).map(|()| shard)
+        let part = rule.storing(key.map_or(ParameterValue::Null, ParameterValue::Text))?;
+        self.binding.check_pin(part.shard).map(|()| part.index(rule.shards))
     }
 
-    /// Adds a row to the shard's last statement, if that differs in nothing else.
-    fn queue(&mut self, shard: u32, verb: Verb, frame: &'w Template, row: &[u8], others: &[Vec<u8>]) {
-        let (queue, is_list) =
-            (&mut self.queues[shard as usize], matches!(verb, Verb::Insert | Verb::Upsert | Verb::MoveIn));
+    /// Adds a row to the queue's last statement, if that differs in nothing else.
+    fn queue(&mut self, index: usize, verb: Verb, frame: &'w Template, row: &[u8], others: &[Vec<u8>]) {
+        let (queue, is_list) = (&mut self.queues[index], matches!(verb, Verb::Insert | Verb::Upsert | Verb::MoveIn));
         let fits = |last: &Pending| {
             last.verb == verb
                 && last.fillings[1..].iter().map(|filling| &filling.sql).eq(others)
@@ -247,22 +262,19 @@ impl<'w> Batch<'w> {
         }
     }
 
-    fn copies(&self) -> u32 {
-        if matches!(self.plan.home, Home::Everywhere) { self.binding.catalog.rules.shards() } else { 1 }
-    }
-
     pub fn is_full(&self) -> bool {
-        self.size * self.copies() as usize >= BATCH_SIZE
+        self.size * self.plan.home.copies(self.binding) as usize >= BATCH_SIZE
     }
 
     pub fn take(&mut self) -> Vec<Change> {
-        let (mut changes, copies) = (Vec::new(), self.copies());
+        let (mut changes, copies) = (Vec::new(), self.plan.home.copies(self.binding));
         self.size = 0;
-        for (first, queue) in (0..).zip(self.queues.iter_mut().map(std::mem::take)) {
+        for (first, queue) in self.queues.iter_mut().map(std::mem::take).enumerate() {
             for (copy, Pending { verb, frame, fillings, rows }) in
                 (0..copies).flat_map(|copy| queue.iter().map(move |pending| (copy, pending)))
             {
-                let statement = render(frame, self.binding, first + copy, &fillings.iter().collect::<Vec<_>>());
+                let part = Part::at(first + copy as usize, self.binding.catalog.rules.shards());
+                let statement = render(frame, self.binding, part, &fillings.iter().collect::<Vec<_>>());
                 changes.push(Change { is_repeat: copy > 0, ..Change::new(statement, *verb, rows.clone()) });
             }
         }

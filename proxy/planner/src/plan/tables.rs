@@ -2,19 +2,39 @@
 
 use std::sync::Arc;
 
+use rhumb_rules::Part;
 use rhumb_wire::SqlError;
 
 use super::{Binding, ShardStatement, render};
 use crate::{Catalog, Outgoing, SessionValues, Statement, Template, refusal};
 
+/// A statement for each physical copy of some tables.
+#[derive(Debug)]
+pub(crate) struct Copies {
+    /// For the first table of shard 0.
+    pub first: Template,
+    /// For all others, by their number within the shard. Empty if no table has a rule.
+    pub others: Vec<Template>,
+}
+
+impl Copies {
+    /// Those of a pinned shard, or else all, in order.
+    fn parts(&self, catalog: &Catalog, pin: Option<u32>) -> impl Iterator<Item = Part> + use<> {
+        let all = 0..if self.others.is_empty() { 1 } else { catalog.rules.shards() };
+        let tables = self.others.len().max(1) as u32;
+        pin.map_or(all, |pin| pin..pin + 1).flat_map(move |shard| Part::all_of(shard, tables))
+    }
+
+    fn template(&self, part: Part) -> &Template {
+        self.others.get(part.table as usize).filter(|_| part != Part::default()).unwrap_or(&self.first)
+    }
+}
+
 /// A change of schema.
 #[derive(Debug)]
 pub struct Definition {
     pub catalog: Arc<Catalog>,
-    /// What shard 0 runs.
-    pub(crate) first: Template,
-    /// What every other shard runs; `None` if the tables have no rule.
-    pub(crate) others: Option<Template>,
+    pub(crate) copies: Copies,
     pub is_broadcast: bool,
     pub kind: DefinitionKind,
     /// It asks for generated ids to go on from the table's own counters, even if those are lower.
@@ -42,22 +62,25 @@ pub enum DefinitionKind {
 }
 
 impl Definition {
-    pub fn split(&self, statement: &Statement, session: &SessionValues) -> Vec<ShardStatement> {
-        let shards = if self.others.is_some() { self.catalog.rules.shards() } else { 1 };
-        (0..shards).map(|shard| self.on_shard(shard, statement, session, "")).collect()
+    /// The physical tables that it runs on, in order.
+    pub fn parts(&self) -> impl Iterator<Item = Part> + use<> {
+        self.copies.parts(&self.catalog, None)
     }
 
     /// A swap ends with `further_pairs`, which start with a comma.
-    pub fn on_shard(
+    pub fn on(
         &self,
-        shard: u32,
+        part: Part,
         statement: &Statement,
         session: &SessionValues,
         further_pairs: &str,
     ) -> ShardStatement {
-        let template = self.others.as_ref().filter(|_| shard > 0).unwrap_or(&self.first);
         let binding = Binding { statement, catalog: &self.catalog, session, pin: None };
-        render(template, &binding, shard, &[&Outgoing::text(further_pairs)])
+        render(self.copies.template(part), &binding, part, &[&Outgoing::text(further_pairs)])
+    }
+
+    pub fn split(&self, statement: &Statement, session: &SessionValues) -> Vec<ShardStatement> {
+        self.parts().map(|part| self.on(part, statement, session, "")).collect()
     }
 
     /// Equal for statements that differ only in white space, comments, backticks, case and the database's name.
@@ -74,10 +97,7 @@ impl Definition {
 #[derive(Debug)]
 pub struct Maintenance {
     pub catalog: Arc<Catalog>,
-    /// What shard 0 runs.
-    pub(crate) first: Template,
-    /// What every other shard runs; `None` if no table has a rule.
-    pub(crate) others: Option<Template>,
+    pub(crate) copies: Copies,
     /// The first of its tables that has no rule.
     pub(crate) unruled: Option<String>,
     pub only_reads: bool,
@@ -98,11 +118,9 @@ impl Maintenance {
                 format!("table {table} lives on shard 0, and the statement is pinned to shard {pin}"),
                 "run it unpinned",
             )),
-            (Some(pin), _) => Ok(vec![render(&self.first, &binding, pin, &[])]),
-            (None, _) => {
-                let others = self.others.iter().flat_map(|others| (1..count).map(move |shard| (others, shard)));
-                let all = [(&self.first, 0)].into_iter().chain(others);
-                Ok(all.map(|(template, shard)| render(template, &binding, shard, &[])).collect())
+            _ => {
+                let each = self.copies.parts(&self.catalog, pin);
+                Ok(each.map(|part| render(self.copies.template(part), &binding, part, &[])).collect())
             }
         }
     }

@@ -31,10 +31,13 @@ pub fn aimed_shard(statement: &Statement, action: &Action, context: &Context) ->
                 return Err(misses("is for another database"));
             }
             match plan.touched(&model) {
-                Shards::One(shard) => Ok(Some(shard)),
+                Shards::One(part) => Ok(Some(part.shard)),
+                Shards::Several(parts) if parts.iter().all(|part| part.shard == parts[0].shard) => {
+                    Ok(Some(parts[0].shard))
+                }
                 // The statement's own route then leaves out no row that the hint's shards hold.
                 Shards::All | Shards::None => Ok(None),
-                Shards::Several(shards) if plan.is_whole_table(&shards) => Ok(None),
+                Shards::Several(parts) if plan.is_whole_table(&parts) => Ok(None),
                 Shards::Several(_) => Err(misses("needs several shards, but not all")),
             }
         }

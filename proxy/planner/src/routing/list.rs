@@ -13,12 +13,12 @@ pub(crate) struct KeyList {
 }
 
 impl KeyList {
-    /// The list of each shard, or the one whole list if a member's shard is not certain.
+    /// The list of each physical table, or the one whole list if a member's shard is not certain.
     pub fn shares(&self, rule: &KeyRule, statement: &Statement) -> Vec<Outgoing> {
         let plain = rule.members(self.span, statement).take_while(|_| self.members.is_empty());
         let members =
             plain.chain(self.members.iter().map(|(member, keys)| (*member, rule.allowed_by(keys, statement))));
-        let (mut shares, mut first) = (vec![Outgoing::default(); rule.shards as usize], None);
+        let (mut shares, mut first) = (vec![Outgoing::default(); rule.part_count()], None);
         for (member, shards) in members {
             let Some(shards) = shards.listed() else {
                 let mut whole = Outgoing::default();
@@ -26,9 +26,9 @@ impl KeyList {
                 return vec![whole];
             };
             first.get_or_insert(member);
-            shards
-                .iter()
-                .for_each(|&shard| next_member(&mut shares[shard as usize], self.separator).copy(statement, member));
+            for part in shards {
+                next_member(&mut shares[part.index(rule.shards)], self.separator).copy(statement, member);
+            }
         }
         // A list cannot be empty, and another shard's member matches nothing.
         shares

@@ -4,7 +4,7 @@
 
 use std::cell::LazyCell;
 
-use rhumb_rules::{Key, Reads, Sharding};
+use rhumb_rules::{Key, Part, Reads, Sharding};
 use rhumb_wire::{ParameterValue, SqlError};
 
 use super::dates::Moment;
@@ -62,6 +62,17 @@ impl KeyRule {
         Some(Self { name: format!("{table}.{}", column.name), sharding: sharding.clone(), shards, form })
     }
 
+    /// Whether a shard has several tables for the rows.
+    #[inline]
+    pub fn is_split(&self) -> bool {
+        self.sharding.tables() > 1
+    }
+
+    /// The length of a list that [`Part::index`] reaches into.
+    pub fn part_count(&self) -> usize {
+        (self.shards * self.sharding.tables()) as usize
+    }
+
     pub fn is_integer(&self) -> bool {
         matches!(self.form, Form::Integer { .. })
     }
@@ -85,8 +96,8 @@ impl KeyRule {
     #[inline]
     pub fn matching(&self, keys: &Keys, statement: &Statement) -> Shards {
         match self.allowed_by(keys, statement) {
-            Shards::All if self.sharding.homes().len() < self.shards as usize => {
-                Shards::of(self.sharding.homes().to_vec())
+            Shards::All if self.is_split() || self.sharding.homes().len() < self.shards as usize => {
+                Shards::of(self.sharding.parts().collect())
             }
             shards => shards,
         }
@@ -162,13 +173,13 @@ impl KeyRule {
             Form::Day => CALENDAR,
             Form::Digits(_) | Form::Text { .. } => return Shards::All,
         };
-        self.sharding.shards_between(low.unwrap_or(min), high.unwrap_or(max)).map_or(Shards::All, Shards::of)
+        self.sharding.parts_between(low.unwrap_or(min), high.unwrap_or(max)).map_or(Shards::All, Shards::of)
     }
 
     #[inline]
     fn equal_to(&self, value: ParameterValue) -> Shards {
         match self.compared(value) {
-            Some(key) => self.sharding.shard(key).map_or(Shards::None, Shards::One),
+            Some(key) => self.sharding.part(key).map_or(Shards::None, Shards::One),
             None if value == ParameterValue::Null => Shards::None,
             None => Shards::All,
         }
@@ -200,9 +211,9 @@ impl KeyRule {
         str::from_utf8(bytes).ok().filter(|text| !is_padded && text.chars().all(|letter| alphabet.has(letter)))
     }
 
-    /// The shard of a row whose key is set to `value`.
+    /// The place of a row whose key is set to `value`.
     #[inline]
-    pub fn storing(&self, value: ParameterValue) -> Result<u32, SqlError> {
+    pub fn storing(&self, value: ParameterValue) -> Result<Part, SqlError> {
         let key = self.stored(value).ok_or_else(|| self.unreadable())?;
         if self.sharding.holds_back(key) && self.sharding.shard(key).is_some() {
             return Err(refusal::because(
@@ -210,7 +221,7 @@ impl KeyRule {
                 "try again once rhumb apply has finished",
             ));
         }
-        self.sharding.shard(key).ok_or_else(|| {
+        self.sharding.part(key).ok_or_else(|| {
             let value = self.sharding.reads().spell(key);
             refusal::because(
                 format!("the rules give the value {value} of the key {} no shard", self.name),

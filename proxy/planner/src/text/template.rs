@@ -1,8 +1,11 @@
 //! Outgoing SQL is the client's own bytes with names spliced in; nothing is ever printed from a syntax tree.
 
-use rhumb_rules::Consistency;
+use std::sync::Arc;
+
+use rhumb_rules::{Consistency, Part, TableNames};
 
 use super::{Span, Statement};
+use crate::Catalog;
 
 /// What a function such as `DATABASE()` gives, and a shared server connection cannot know.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,6 +48,8 @@ pub(crate) enum Piece {
     Text(String),
     /// The shard's schema, quoted.
     Schema,
+    /// A table's physical name and then the text, in one pair of backticks.
+    Table(Arc<TableNames>, String),
     /// `AS` and the source text as a name, which is what MySQL calls a column without an alias.
     SourceAlias {
         span: Span,
@@ -73,10 +78,34 @@ pub(crate) struct Edit {
 /// What a template is rendered for.
 #[derive(Debug, Clone, Copy)]
 pub struct Target<'a> {
-    pub schema: &'a str,
-    pub session: &'a SessionValues,
+    schema: &'a str,
+    /// `None` for a statement on temporary copies, which have the logical names.
+    part: Option<Part>,
+    session: &'a SessionValues,
     /// The parts that differ by shard or by execution, such as a shard's share of an IN list.
-    pub fillings: &'a [&'a Outgoing],
+    fillings: &'a [&'a Outgoing],
+}
+
+impl<'a> Target<'a> {
+    /// A statement without tables has no catalog.
+    #[inline]
+    pub fn new(catalog: Option<&'a Catalog>, part: impl Into<Part>, session: &'a SessionValues) -> Self {
+        let part = part.into();
+        let schema = catalog.map_or("", |catalog| catalog.rules.schema(part.shard));
+        Self { schema, part: Some(part), session, fillings: &[] }
+    }
+
+    pub fn schema(&self) -> &'a str {
+        self.schema
+    }
+
+    pub fn filled(self, fillings: &'a [&'a Outgoing]) -> Self {
+        Self { fillings, ..self }
+    }
+
+    pub(crate) fn on_copies(self) -> Self {
+        Self { part: None, ..self }
+    }
 }
 
 /// A statement for a server.
@@ -190,6 +219,12 @@ impl Template {
                 }
                 Piece::Text(text) => out.push(text),
                 Piece::Schema => put_quoted(b'`', target.schema.as_bytes(), &mut out.sql),
+                Piece::Table(names, suffix) => {
+                    let name = target.part.map_or(names.logical(), |part| names.of(part));
+                    out.sql.push(b'`');
+                    [name, suffix].into_iter().for_each(|text| put_doubling(b'`', text.as_bytes(), &mut out.sql));
+                    out.sql.push(b'`');
+                }
                 Piece::SourceAlias { span, longest } => put_alias(statement.source(*span), *longest, &mut out.sql),
                 Piece::Session(value) => out.push(&target.session.sql(*value)),
                 Piece::Slot(number) => out.append(target.fillings[*number]),
@@ -223,11 +258,16 @@ impl SessionValues {
 #[inline]
 fn put_quoted(quote: u8, text: &[u8], out: &mut Vec<u8>) {
     out.push(quote);
+    put_doubling(quote, text, out);
+    out.push(quote);
+}
+
+#[inline]
+fn put_doubling(quote: u8, text: &[u8], out: &mut Vec<u8>) {
     for part in text.split_inclusive(|&byte| byte == quote) {
         out.extend_from_slice(part);
         out.extend(part.last().filter(|&&byte| byte == quote));
     }
-    out.push(quote);
 }
 
 fn put_alias(source: &[u8], longest: usize, out: &mut Vec<u8>) {

@@ -6,8 +6,8 @@ use std::sync::{Arc, LazyLock};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use rhumb_planner::Catalog;
-use rhumb_rules::{Key, Reads, ShardList, parse_day};
+use rhumb_planner::{Action, Catalog};
+use rhumb_rules::{Key, Part, Reads, ShardList, parse_day};
 
 use crate::{seeded, shop};
 
@@ -21,6 +21,8 @@ const RULES: &[(Domain, &str)] = &[
     (Domain::Integer, "algorithm = 'ranges'\nranges = { 3 = 'min--5, 125', 9 = '0-7', 1 = '8-121', 2 = '130-max' }"),
     (Domain::Integer, "algorithm = 'ranges'\nranges = { 3 = '-9-0', 9 = '1-124', 1 = '126-140' }\ndefault = 4"),
     (Domain::Integer, "algorithm = 'list'\nvalues = { 1 = [-7, 0, 130], 2 = [1, 121] }\ndefault = 4"),
+    (Domain::Integer, "shards = '5-7'\ntables = 4"),
+    (Domain::Text, "algorithm = 'hash'\ntables = 3"),
     (Domain::Integer, "algorithm = 'hash'"),
     (Domain::Integer, "algorithm = 'mycat_mod'"),
     (Domain::Integer, "algorithm = 'mycat_long'\nxor_halves = true"),
@@ -250,6 +252,13 @@ fn shards_asked(catalog: &Arc<Catalog>, sql: &str) -> BTreeSet<u32> {
     lists.flat_map(|step| ShardList::parse(&step.shards, shop::SHARDS).unwrap().iter().collect::<Vec<_>>()).collect()
 }
 
+fn parts_needed(catalog: &Arc<Catalog>, sql: &str) -> Vec<Part> {
+    let lexed = shop::lex(sql.as_bytes(), shop::mysql()).unwrap();
+    let statement = lexed.statement(sql.as_bytes(), &[]);
+    let Action::Data(plan) = shop::plan_in(catalog, &statement, shop::mysql()).unwrap().action else { panic!("{sql}") };
+    plan.parts(&statement, None)
+}
+
 fn shard_of(key: i64) -> u32 {
     (key.unsigned_abs() % u64::from(shop::SHARDS)) as u32
 }
@@ -264,10 +273,12 @@ proptest! {
     ) {
         let ((domain, catalog), sql) = (&CATALOGS[rule], statement.replace('#', &condition.sql(0)));
         let (asked, sharding) = (shards_asked(catalog, &sql), catalog.rule("orders").unwrap().sharding().unwrap());
+        let parts = parts_needed(catalog, &sql);
         for (value, key) in KEYS.flat_map(|number| domain.stored(number.into())) {
             let can_match = [Some(true), Some(false), None].iter().any(|&other| condition.truth(value, other) == Some(true));
-            let shard = sharding.shard(sharding.reads().key(&key).unwrap()).filter(|_| can_match);
-            prop_assert!(shard.is_none_or(|shard| asked.contains(&shard)), "{} misses {} under {}", sql, key, sharding);
+            let part = sharding.part(sharding.reads().key(&key).unwrap()).filter(|_| can_match);
+            let is_asked = |part: Part| asked.contains(&part.shard) && parts.contains(&part);
+            prop_assert!(part.is_none_or(is_asked), "{} misses {} under {}", sql, key, sharding);
         }
     }
 

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use mysql_async::Conn;
 use mysql_async::prelude::{FromRow, Queryable};
 use rhumb_planner::{Column, ColumnType, Filled, ForeignKey, Table, UniqueKey, quote_name, quote_string};
-use rhumb_rules::{Database, is_reserved_table};
+use rhumb_rules::{Database, Part, is_reserved_table};
 
 use crate::control::primaries::Primary;
 use crate::control::{ControlError, select};
 
-/// By shard.
-pub type Copies = BTreeMap<u32, Copy>;
+pub type Copies = BTreeMap<Part, Copy>;
+/// By logical name.
 pub type Tables = BTreeMap<String, Copies>;
 
 #[derive(Default)]
@@ -42,8 +42,12 @@ pub async fn read(Primary { group, conn, .. }: &mut Primary, database: &Database
         reader.read_indexes().await?;
         reader.read_foreign_keys().await?;
         reader.read_last_ids().await;
-        for (table, copy) in reader.copies {
-            tables.entry(table).or_default().insert(shard, copy);
+        for (physical, mut copy) in reader.copies {
+            let Some((name, table)) = database.logical(shard, &physical) else { continue };
+            for key in copy.foreign_keys.values_mut() {
+                key.parent = database.owner_of(&key.parent).map_or(&*key.parent, |owner| owner.logical()).to_owned();
+            }
+            tables.entry(name.to_owned()).or_default().insert(Part { shard, table }, copy);
         }
     }
     Ok(tables)

@@ -25,8 +25,8 @@ pub fn between(label: &str, copies: &Copies) -> Option<Finding> {
 /// `None` if all copies agree. The commonest comes first.
 fn variants(part: &str, copies: &Copies, describe: impl Fn(&Copy) -> String) -> Option<String> {
     let mut variants = BTreeMap::<_, ShardList>::new();
-    for (&shard, copy) in copies {
-        variants.entry(describe(copy)).or_default().insert(shard);
+    for (part, copy) in copies {
+        variants.entry(describe(copy)).or_default().insert(part.shard);
     }
     let mut variants = Vec::from_iter(variants);
     variants.sort_by_key(|(_, shards)| std::cmp::Reverse(shards.len()));

@@ -15,10 +15,13 @@ const SKEW: u64 = 2;
 const FEW_ROWS: u64 = 1000;
 
 pub fn judge(label: &str, rule: Option<&TableRule>, copies: &Copies, audit: &mut Audit) {
-    let used = copies.iter().filter(|(shard, _)| rule.is_none_or(|rule| rule.uses(**shard)));
-    let sizes: Vec<(u32, u64)> = used.map(|(&shard, copy)| (shard, copy.rows)).collect();
+    let used = copies.iter().filter(|(part, _)| rule.is_none_or(|rule| rule.uses(part.shard)));
+    let sizes: Vec<(u32, u64)> = used.map(|(part, copy)| (part.shard, copy.rows)).collect();
+    let total =
+        |tables: &[(u32, u64)]| (tables[0].0, tables.iter().map(|(_, rows)| *rows).fold(0, u64::saturating_add));
+    let totals: Vec<_> = sizes.chunk_by(|left, right| left.0 == right.0).map(total).collect();
     audit.notes.extend(nearly_full(label, &sizes));
-    audit.notes.extend(rule.and_then(TableRule::sharding).and_then(|_| skew(label, &sizes)));
+    audit.notes.extend(rule.and_then(TableRule::sharding).and_then(|_| skew(label, &totals)));
     judge_ids(label, copies, audit);
 }
 

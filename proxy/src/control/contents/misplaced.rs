@@ -6,12 +6,12 @@ use futures_util::future::join_all;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Value};
 use rhumb_planner::quote_name;
-use rhumb_rules::{Database, ShardList, TableRule};
+use rhumb_rules::{Database, Part, ShardList, TableRule};
 use tokio::time::timeout;
 
 use super::copies::Tables;
 use crate::control::primaries::Primary;
-use crate::control::rows::stored_key;
+use crate::control::rows::{in_words, stored_key};
 use crate::control::{Audit, ControlError, Finding, connect};
 
 const FIRST_SAMPLE: u64 = 1000;
@@ -21,7 +21,7 @@ const SAMPLE_GROWTH: u64 = 16;
 struct Search<'a> {
     table: String,
     rule: &'a TableRule,
-    shard: u32,
+    part: Part,
     sql: String,
     seen: Seen,
     is_complete: bool,
@@ -53,10 +53,10 @@ pub async fn search(
     let (searches, failures): (Vec<_>, Vec<_>) = join_all(primaries.iter().map(on_group)).await.into_iter().unzip();
     audit.findings.extend(failures.into_iter().flatten());
     let mut searches: Vec<Search> = searches.into_iter().flatten().collect();
-    searches.sort_by(|left, right| (&left.table, left.shard).cmp(&(&right.table, right.shard)));
+    searches.sort_by(|left, right| (&left.table, left.part).cmp(&(&right.table, right.part)));
     let (mut read, mut stored) = (0, 0_u64);
-    for Search { table, shard, seen, is_complete, .. } in &searches {
-        let Some(copy) = tables.get_mut(table).and_then(|copies| copies.get_mut(shard)) else { continue };
+    for Search { table, part, seen, is_complete, .. } in &searches {
+        let Some(copy) = tables.get_mut(table).and_then(|copies| copies.get_mut(part)) else { continue };
         copy.rows = if *is_complete { seen.rows } else { copy.rows.max(seen.rows) };
         (read, stored) = (read + seen.rows, stored.saturating_add(copy.rows));
     }
@@ -76,14 +76,14 @@ fn searches_on<'a>(group: &str, database: &'a Database, tables: &Tables) -> Vec<
     let mut searches = Vec::new();
     for (table, copies) in tables {
         let Some(rule) = database.table(table) else { continue };
-        for (&shard, copy) in copies.iter().filter(|(shard, _)| database.group(**shard) == group) {
+        for (&part, copy) in copies.iter().filter(|(part, _)| database.group(part.shard) == group) {
             let key = match rule {
                 TableRule::Sharded { key, .. } if copy.table.position(key).is_some() => quote_name(key),
-                TableRule::Whole(home) if *home != shard => "0".to_owned(),
+                TableRule::Whole(home) if *home != part.shard => "0".to_owned(),
                 _ => continue,
             };
             let sql = format!("SELECT {key} FROM {}", copy.path);
-            searches.push(Search { table: table.clone(), rule, shard, sql, seen: Seen::default(), is_complete: false });
+            searches.push(Search { table: table.clone(), rule, part, sql, seen: Seen::default(), is_complete: false });
         }
     }
     searches
@@ -113,16 +113,16 @@ impl Search<'_> {
             let home = match self.rule {
                 // A key that the rule cannot read is looked for on every shard.
                 TableRule::Sharded { sharding, .. } => {
-                    stored_key(sharding, &text, is_number).map_or(Some(self.shard), |key| sharding.shard(key))
+                    stored_key(sharding, &text, is_number).map_or(Some(self.part), |key| sharding.part(key))
                 }
-                TableRule::Whole(home) => Some(*home),
-                TableRule::Broadcast => Some(self.shard),
+                TableRule::Whole(home) => Some((*home).into()),
+                TableRule::Broadcast => Some(self.part),
             };
-            seen.misplaced += u64::from(home != Some(self.shard));
+            seen.misplaced += u64::from(home != Some(self.part));
             if seen.misplaced == 1 && seen.example.is_empty() {
+                let [here, home] = [Some(self.part), home].map(|part| in_words(part, self.rule.sharding()));
                 let row = if self.rule.sharding().is_some() { format!("key {text}") } else { "a row".to_owned() };
-                let home = home.map_or("no shard".to_owned(), |home| format!("shard {home}"));
-                seen.example = format!("{row} is on shard {}, and belongs on {home}", self.shard);
+                seen.example = format!("{row} is on {here}, and belongs on {home}");
             }
         }
         (self.is_complete, self.seen) = (seen.rows < limit, seen);
@@ -133,7 +133,7 @@ impl Search<'_> {
 fn finding(database: &str, searches: &[Search]) -> Option<Finding> {
     let faulty = searches.iter().filter(|search| search.seen.misplaced > 0);
     let (Search { table, seen, .. }, shards) =
-        (faulty.clone().next()?, ShardList::from_iter(faulty.clone().map(|search| search.shard)));
+        (faulty.clone().next()?, ShardList::from_iter(faulty.clone().map(|search| search.part.shard)));
     let count: u64 = faulty.map(|search| search.seen.misplaced).sum();
     let read: u64 = searches.iter().map(|search| search.seen.rows).sum();
     Some(Finding::new(

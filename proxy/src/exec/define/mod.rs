@@ -73,7 +73,7 @@ impl Executor {
         request: &Request<'_>,
     ) -> Result<Done, Failure> {
         let steps = Steps::new(definition, request.statement, self.values.clone(), self.settings.clone());
-        let states = vec![ShardState::default(); definition.catalog.rules.shards() as usize];
+        let states = vec![ShardState::default(); definition.parts().count()];
         let mut run = Run { steps, shares, states, failures: BTreeMap::new(), done: Done::default(), warnings: vec![] };
         let outcome = run.carry_out().await;
         join_all(run.shares.iter_mut().map(|share| run.steps.unlock(&mut share.lease))).await;
@@ -89,7 +89,7 @@ impl Executor {
 struct Run<'a, 's> {
     steps: Steps<'a>,
     shares: &'a mut [Share<'s>],
-    /// By shard number.
+    /// By [`Steps::part`], as are the failures. Where each shard has one table, that is the shard's number.
     states: Vec<ShardState>,
     failures: BTreeMap<u32, Failure>,
     /// Shard 0's reply, with the rows of all shards.
@@ -124,7 +124,7 @@ impl Run<'_, '_> {
         let steps = &self.steps;
         let read = async |share: &mut Share<'_>| {
             let mut definitions = Vec::new();
-            for shard in share.statements.iter().map(|statement| statement.shard) {
+            for shard in steps.copies(share) {
                 definitions.push((shard, steps.read_definition(&mut share.lease, shard).await?));
             }
             Ok::<_, Failure>((definitions, steps.journal.read(&mut share.lease).await?))
@@ -164,7 +164,7 @@ impl Run<'_, '_> {
         let (steps, states) = (&self.steps, &self.states);
         let work = async |share: &mut Share<'_>| {
             let mut attempts = Vec::new();
-            for shard in share.statements.iter().map(|statement| statement.shard) {
+            for shard in steps.copies(share) {
                 if due.binary_search(&shard).is_ok() && share.lease.is_idle() {
                     let mut state = states[shard as usize].clone();
                     let outcome = steps.attempt(&mut share.lease, shard, &mut state).await;
@@ -223,11 +223,12 @@ impl Run<'_, '_> {
                 if shard > 0 && shards[0] == 0 && !self.steps.journal.is_kept() {
                     shards.retain(|&shard| !self.is_like_shard_0(shard));
                 }
-                if shards == [shard] { failure } else { failure.noting(format_args!("that was on shard {shard}")) }
+                let own = self.steps.part(shard).shard;
+                if shards == [shard] { failure } else { failure.noting(format_args!("that was on shard {own}")) }
             }
             None => Failure::server("a server's connection was lost"),
         };
-        let shards = shards.into_iter().collect::<ShardList>().in_words();
+        let shards = shards.into_iter().map(|copy| self.steps.part(copy).shard).collect::<ShardList>().in_words();
         failure.noting(format_args!("the statement is unfinished on {shards}; mend that and run it again"))
     }
 

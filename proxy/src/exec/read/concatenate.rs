@@ -16,7 +16,7 @@ impl Executor {
         request: &Request<'_>,
         statements: Vec<ShardStatement>,
     ) -> Result<(), Failure> {
-        self.check_breadth(statements.len())?;
+        self.check_breadth(statements.iter().map(|statement| statement.shard))?;
         let snapshot = self.snapshot.clone();
         let shares = self.share_out(&snapshot, catalog, statements, plan.access, request.role).await?;
         let mut streams: Vec<Stream> = shares.into_iter().map(Stream::new).collect();

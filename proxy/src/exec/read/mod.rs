@@ -12,6 +12,7 @@ mod streams;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rhumb_planner::{CrossRead, ShardStatement, Union};
+use rhumb_rules::Part;
 
 pub(super) use self::copy::{clean_up, protocol_for};
 pub(super) use self::reshape::Encoding;
@@ -30,11 +31,11 @@ impl Executor {
     pub(super) async fn read(&mut self, execution: Execution<'_>, read: &CrossRead) -> Result<(), Failure> {
         let Execution { plan, request, .. } = execution;
         self.check_not_hinted(request)?;
-        let shards = plan.shards(&request.statement);
-        self.check_breadth(shards.len())?;
+        let parts = plan.parts(&request.statement, request.shard);
+        self.check_breadth(parts.iter().map(|part| part.shard))?;
         let now = std::time::UNIX_EPOCH.elapsed().map_or(0, |now| now.as_secs());
         if read.has_star && now.abs_diff(read.checked_at.load(Relaxed)) > SECONDS_BETWEEN_CHECKS {
-            self.compare_shards(execution, read, &shards).await?;
+            self.compare_shards(execution, read, &parts).await?;
             read.checked_at.store(now, Relaxed);
         }
         let outcome = match &read.merge {
@@ -44,7 +45,7 @@ impl Executor {
         if let Err(Failure::Sql(error)) = &outcome
             && SHARDS_MAY_DIFFER.contains(&error.code)
         {
-            self.compare_shards(execution, read, &shards).await?;
+            self.compare_shards(execution, read, &parts).await?;
         }
         outcome
     }
@@ -54,10 +55,10 @@ impl Executor {
         &mut self,
         execution: Execution<'_>,
         read: &CrossRead,
-        shards: &[u32],
+        parts: &[Part],
     ) -> Result<(), Failure> {
-        let shards = if execution.plan.needs_first_shard() { &[0] } else { shards };
-        let probes = shards.iter().map(|&shard| read.probe(&execution.binding, shard)).collect();
+        let parts = if execution.plan.needs_first_shard() { &[Part::default()] } else { parts };
+        let probes = parts.iter().map(|&part| read.probe(&execution.binding, part)).collect();
         let mut streams = self.open(execution, probes).await?;
         let outcome = async {
             streams::start(&mut streams, execution.request, execution.plan.access, &self.client).await?;
@@ -65,8 +66,8 @@ impl Executor {
             streams::finish(&mut streams, &self.client).await
         };
         let outcome = outcome.await.map_err(|failure| match streams.iter().find_map(Stream::failed_shard) {
-            Some(shard) if shard != shards[0] => {
-                failure.noting(format_args!("shard {shard} differs from shard {}", shards[0]))
+            Some(shard) if shard != parts[0].shard => {
+                failure.noting(format_args!("shard {shard} differs from shard {}", parts[0].shard))
             }
             _ => failure,
         });

@@ -29,10 +29,8 @@ impl Executor {
             plan.writes_copies || !changes.iter().all(|change| matches!(change.verb, Verb::Insert | Verb::Load));
         let mut shares = self.share_out(snapshot, binding.catalog, changes, Access::Write, None).await?;
         shares.iter_mut().for_each(|share| progress.enter(share));
-        let mut outcome = self
-            .check_breadth(if plan.writes_copies { 1 } else { progress.shard_count() })
-            .map(|()| 0)
-            .map_err(Failure::from);
+        let mut outcome =
+            self.check_breadth(progress.counted_shards(plan.writes_copies)).map(|()| 0).map_err(Failure::from);
         for wave in shares.chunks_mut(if is_ordered { 1 } else { usize::MAX }) {
             let Ok(met) = outcome else { break };
             let replies = join_all(wave.iter_mut().map(|share| exchange(share, request)).collect::<Vec<_>>()).await;
@@ -62,8 +60,10 @@ impl<'s> Progress<'s> {
         }
     }
 
-    fn shard_count(&self) -> usize {
-        self.groups.iter().map(|(_, shards)| shards.len()).sum()
+    /// Those that it has changed. One copy of a broadcast table stands for all.
+    pub(super) fn counted_shards(&self, writes_copies: bool) -> impl Iterator<Item = u32> {
+        let shards = self.groups.iter().flat_map(|(_, shards)| shards.iter().copied());
+        shards.take(if writes_copies { 1 } else { usize::MAX })
     }
 
     /// Fails with what decides the transaction's fate, or else with the error of the earliest row.

@@ -111,8 +111,7 @@ impl Executor {
         if !plan.may_skip_rows() || !plan.effects.is_upsert && progress.tally.has_skipped_none() {
             return Ok(Some(ids.first as u64));
         }
-        let shards = progress.groups.iter().flat_map(|(_, shards)| shards.iter().copied());
-        let shards = shards.take(if plan.writes_copies { 1 } else { usize::MAX }).collect();
+        let shards = progress.counted_shards(plan.writes_copies).collect();
         self.first_stored_id(binding.catalog, numbering, ids, shards).await
     }
 
@@ -135,7 +134,7 @@ impl Executor {
             Spread::Load(load) => self.load_lines(execution, load, progress).await,
             Spread::Limited(limited) => {
                 let (changes, mut rows_left) = (plan.changes(&binding)?, limited.count(binding.statement)?);
-                self.check_breadth(changes.len())?;
+                self.check_breadth(changes.iter().map(|change| change.statement.shard))?;
                 for mut change in changes {
                     Limited::narrow(&mut change, rows_left);
                     rows_left = rows_left.saturating_sub(self.apply(execution, vec![change], progress).await?);

@@ -1,6 +1,6 @@
 //! Runs a write on temporary tables, and writes the rows that come of it to their shards.
 
-use rhumb_planner::{Batch, FACTS, Flavor, Rehearsal, Target, Verb, WriteBack};
+use rhumb_planner::{Batch, FACTS, Flavor, Rehearsal, Verb, WriteBack};
 use rhumb_wire::{Cells, Column, Done, Malformed, Part};
 
 use super::Progress;
@@ -21,7 +21,7 @@ impl Executor {
         let Execution { plan, request, binding, snapshot } = execution;
         self.check_not_hinted(request)?;
         if !rehearsal.gather.inputs.is_empty() && binding.pin.is_none() {
-            self.check_breadth(plan.shards(binding.statement).len())?;
+            self.check_breadth(plan.shards(binding.statement, None))?;
         }
         let shard = execution.scratch_shard();
         let mut scratch = snapshot.group_of(binding.catalog, shard).lease(None, Purpose::Rehearsal, true).await?;
@@ -55,12 +55,8 @@ impl Executor {
             scratch.configure(&self.scratch_settings(), true).await?;
             // A server says what is wrong with the statement itself, which the copies could hide.
             if plan.file.is_none() {
-                let (mut original, schema) = (Default::default(), binding.catalog.rules.schema(shard));
-                plan.relay.render(
-                    binding.statement,
-                    &Target { schema, session: binding.session, fillings: &[] },
-                    &mut original,
-                );
+                let mut original = Default::default();
+                plan.relay.render(binding.statement, &binding.target(shard), &mut original);
                 scratch.describe(&original.sql).await?;
             }
             self.load_inputs(execution, gather, None, shard, scratch).await

@@ -135,7 +135,11 @@ impl Builder<'_, '_> {
 
     /// `before`, the target's name on a shard, and `after`.
     fn around_table(&self, before: &str, target: SourceId, after: &str) -> Template {
-        [before.into(), Piece::Schema, format!(".{}{after}", self.own_table(target)).as_str().into()].into()
+        let table = self.analysis.catalog.as_ref().zip(self.analysis.sources[target].table());
+        let names = table.and_then(|(catalog, table)| catalog.rules.table_names(&table.name));
+        let name = names
+            .map_or_else(|| Piece::Text(self.own_table(target)), |names| Piece::Table(names.clone(), String::new()));
+        [before.into(), Piece::Schema, ".".into(), name, after.into()].into()
     }
 
     /// MariaDB's CREATE ... SELECT leaves out the defaults that are expressions.

@@ -1,0 +1,102 @@
+//! The edits that put physical names in place of logical ones.
+
+use std::sync::Arc;
+
+use rhumb_rules::TableNames;
+use rhumb_wire::SqlError;
+
+use super::Analysis;
+use crate::catalog::{Catalog, same_name};
+use crate::refusal;
+use crate::syntax::TableName;
+use crate::text::{Edit, Piece, Span, Template};
+
+impl Analysis<'_, '_> {
+    /// Has the name sent as a shard knows it, and returns its database.
+    pub fn qualify(&mut self, name: TableName) -> Result<Arc<Catalog>, SqlError> {
+        self.qualify_in(name.database(), name)
+    }
+
+    /// The same where the token at `database`, if any, names the database.
+    pub fn qualify_in(&mut self, database: Option<usize>, name: TableName) -> Result<Arc<Catalog>, SqlError> {
+        let (catalog, table) = (self.database(database)?, self.syntax.name(name.table()));
+        if rhumb_rules::is_reserved_table(&table) {
+            return Err(refusal::because(format!("the name {table} is reserved for Rhumb"), "choose another"));
+        }
+        if let Some(owner) = catalog.rules.owner_of(&table).filter(|_| catalog.rule(&table).is_none()) {
+            let owner = owner.logical();
+            return Err(refusal::because(format!("{table} is a physical table of {owner}"), format!("write {owner}")));
+        }
+        // Another spelling is another table to such a server, yet would get the same physical names.
+        if let Some(names) =
+            catalog.rules.table_names(&table).filter(|names| catalog.fold(names.logical()) != catalog.fold(&table))
+        {
+            let mut error = refusal::no_such_table(&catalog.name, &table);
+            error.message.extend(format!(", and cannot beside {}, as the rules spell it", names.logical()).bytes());
+            return Err(error);
+        }
+        if catalog.strays.contains(&catalog.fold(&table)) {
+            return Err(refusal::because(
+                format!("table {table} has no rule, yet exists beyond shard 0"),
+                "give it a key or broadcast = true in the rules, and run rhumb apply",
+            ));
+        }
+        self.edits.push(Edit { span: name.0, with: self.path(name) });
+        Ok(catalog)
+    }
+
+    /// Has a table with other physical names go by its logical one in the rest of the statement.
+    pub(super) fn alias_logically(&mut self, name: TableName) {
+        if self.names_of(name.table()).is_some() {
+            let end = self.syntax.after(name.0.end, &["PARTITION"]).map_or(name.0.end, |list| self.syntax.next(list));
+            let mut with = self.path(name);
+            with.push(Piece::Tokens(Span::new(name.0.end, end))).push(" AS ");
+            with.push(Piece::Tokens(Span::one(name.table()))).push(" ");
+            self.edits.retain(|edit| edit.span != name.0);
+            self.edits.push(Edit { span: Span::new(name.0.start, end), with });
+        }
+    }
+
+    /// For a table that a DELETE of several lists before its FROM, where an alias takes no schema.
+    pub fn qualify_deleted(&mut self, name: TableName) -> Result<(), SqlError> {
+        self.qualify(name)?;
+        if self.names_of(name.table()).is_some() {
+            self.edits.pop();
+            self.edits.push(Edit { span: name.0, with: [" ".into(), Piece::Tokens(Span::one(name.table()))].into() });
+        }
+        Ok(())
+    }
+
+    /// Has what stands before the column in `db.table.column` sent as a shard knows it.
+    pub fn qualify_column(&mut self, name: Span) -> Result<(), SqlError> {
+        if name.len() > 3 && crate::dictionary::is_dictionary(&self.syntax.name(name.start)) {
+            self.edits.push(Edit { span: Span::new(name.start, name.start + 2), with: " ".into() });
+        } else if name.len() > 3 {
+            self.database(Some(name.start))?;
+            self.edits.push(Edit { span: Span::one(name.start), with: [" ".into(), Piece::Schema].into() });
+        }
+        let Some(table) = (self.has_bare_target && name.len() > 2).then(|| name.end - 3) else { return Ok(()) };
+        let scopes = self.scopes.iter().rev().map(|scope| &scope.sources[..]);
+        let mut sources = scopes.chain(self.sources.first().map(|_| &[0][..]));
+        if let Some(names) = self.names_of(table)
+            && sources.find_map(|sources| self.source_called(sources, table)) == Some(0)
+            && self.sources[0].table().is_some_and(|own| same_name(&own.name, &self.syntax.name(table)))
+        {
+            self.edits.push(Edit { span: Span::one(table), with: [Piece::Table(names, String::new())].into() });
+        }
+        Ok(())
+    }
+
+    fn path(&self, name: TableName) -> Template {
+        match self.names_of(name.table()) {
+            Some(names) => {
+                [" ".into(), Piece::Schema, ".".into(), Piece::Table(names, String::new()), " ".into()].into()
+            }
+            None => [" ".into(), Piece::Schema, ".".into(), Piece::Tokens(Span::one(name.table()))].into(),
+        }
+    }
+
+    fn names_of(&self, table: usize) -> Option<Arc<TableNames>> {
+        self.catalog.as_ref()?.rules.table_names(&self.syntax.name(table)).cloned()
+    }
+}
