@@ -40,11 +40,13 @@ impl Server {
             door: Door::default(),
             started: Instant::now(),
             metrics: Metrics::default(),
+            processes: Arc::default(),
             sequences,
             watchlist: Arc::default(),
         });
         let mut tasks = JoinSet::new();
         tasks.spawn(Recovery::start(cluster.clone()).await.run());
+        tasks.spawn(session::KillDesk::open(shared.clone()).await.run());
         tasks.spawn(deadlock::watch(cluster.clone(), shared.watchlist.clone()));
         tasks.spawn(cluster.clone().follow_other_proxies());
         tasks.spawn(cluster.follow(hangups));
@@ -81,7 +83,8 @@ fn listen(address: SocketAddr, key: &str) -> miette::Result<TcpListener> {
 }
 
 async fn accept(listener: TcpListener, shared: Arc<Shared>) {
-    for id in (1..=u32::MAX).cycle() {
+    loop {
+        let id = shared.processes.next_id();
         match listener.accept().await {
             Ok((stream, peer)) => {
                 match shared.door.seat(peer.ip(), shared.cluster.snapshot().rules.proxy.max_clients) {

@@ -44,3 +44,25 @@ SELECT name FROM users WHERE user_id = 7; SET @a = ';'; SELECT name, @a FROM use
 DELETE FROM users WHERE user_id = 7; SELECT * FROM nowhere; DELETE FROM users WHERE user_id = 70
 SET @kind = 1 ;; SELECT @kind FROM users WHERE user_id = 7 ;; SET @other = 2 ;; SELECT @kind FROM users WHERE user_id = 7
 SET @kind = 'one' ;; SELECT @kind FROM users WHERE user_id = 7
+
+-- Variables that Rhumb keeps to itself
+SET wait_timeout = 77 ;; SELECT @@wait_timeout, @@global.wait_timeout ;; SHOW VARIABLES LIKE 'wait_timeout' ;; SELECT user_id, @@session.wait_timeout FROM users WHERE user_id IN (7, 70) ;; SET @old = @@wait_timeout, wait_timeout = 0 + 99 ;; SELECT @old, @@wait_timeout
+SELECT @@wait_timeout ;; SHOW VARIABLES LIKE 'wait_timeout'
+SET @old = @@autocommit, autocommit = {0} ;; SELECT @@autocommit ;; SET autocommit = @old ;; SELECT @@autocommit ;; SET autocommit = {'off'} ;; SELECT @@autocommit ;; SET autocommit = 1 + 1
+SET timestamp = 1234567890.5 ;; SELECT NOW(1) FROM users WHERE user_id IN (7, 70) ;; SET timestamp = 0 ;; SELECT YEAR(NOW()) > 2020 AS runs FROM users WHERE user_id = 7
+SET last_insert_id = 9 ;; SELECT LAST_INSERT_ID(), @@identity FROM users WHERE user_id = 70
+
+-- Warnings
+SELECT 1 / 0, CAST('x' AS SIGNED) FROM users WHERE user_id = 70; SHOW COUNT(*) WARNINGS; SHOW WARNINGS LIMIT 1, 1; SHOW COUNT(*) ERRORS; SHOW WARNINGS LIMIT 1; SELECT 1; SHOW WARNINGS; COMMIT; SHOW COUNT(*) WARNINGS
+
+-- PREPARE as SQL
+PREPARE s FROM 'SELECT name, ?, ? + user_id FROM users WHERE user_id = ?' ;; SET @a = 'it''s 新', @b = 1.5, @c = 70 ;; EXECUTE s USING @c, @c, @c ;; SET @c = 7 ;; EXECUTE S USING @c, @c, @c ;; EXECUTE s ;; DEALLOCATE PREPARE s ;; EXECUTE s ;; DROP PREPARE s
+SET @sql = CONCAT('SELECT id FROM orders WHERE status >= ? ORDER BY id ', 'LIMIT ?'), @n = 3, @low = -1 ;; PREPARE s FROM @sql ;; EXECUTE s USING @low, @n
+PREPARE s FROM 'UPDATE users SET nickname = ? WHERE name <> ? AND user_id IN (7, 70)' ;; SET @a = 'it''s \\ 新', @b = 'x' ;; EXECUTE s USING @a, @b ;; SELECT ROW_COUNT() ;; EXECUTE s USING @never, @b
+PREPARE s FROM 'SELECT 1' ;; PREPARE s FROM 'SELECT nothing FROM users' ;; EXECUTE s ;; PREPARE s FROM 'SELEC' ;; PREPARE s FROM 'SELECT 1; SELECT 2' ;; PREPARE s FROM 'EXECUTE s' ;; PREPARE s FROM @never ;; PREPARE s FROM ''
+/*M! EXECUTE IMMEDIATE CONCAT('SELECT name FROM users ', 'WHERE user_id = ?') USING 60 + 10 */
+
+-- MariaDB's variables for one statement
+/*M! SET STATEMENT max_statement_time = 100 FOR */ SELECT name, @@div_precision_increment FROM users WHERE user_id = {70}
+/*M! SET STATEMENT div_precision_increment = 8, time_zone = '+05:00' FOR */ SELECT AVG(amount), MAX(created_at) FROM orders ;; SELECT 1 / 3, @@time_zone FROM users WHERE user_id = 7
+/*M! SET STATEMENT sql_mode = '' FOR */ INSERT INTO users (user_id, city_code) VALUES (1007, 'much too long'), (1070, 'x') ;; SELECT @@sql_mode

@@ -35,6 +35,11 @@ async fn session_state() {
 }
 
 #[tokio::test]
+async fn assignments() {
+    assert_all_same("assignments.sql").await;
+}
+
+#[tokio::test]
 async fn refusals() {
     assert_all_same("refusals.sql").await;
 }

@@ -2,6 +2,8 @@
 
 #[path = "proxy/fixture.rs"]
 mod fixture;
+#[path = "proxy/kills.rs"]
+mod kills;
 #[path = "proxy/lookups.rs"]
 mod lookups;
 #[path = "proxy/outages.rs"]
@@ -20,6 +22,8 @@ mod raw_client;
 mod reloading;
 #[path = "proxy/replicas.rs"]
 mod replicas;
+#[path = "proxy/sessions.rs"]
+mod sessions;
 #[path = "proxy/spreading.rs"]
 mod spreading;
 #[path = "proxy/transactions.rs"]

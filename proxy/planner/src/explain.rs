@@ -26,7 +26,7 @@ pub fn explain(
     pin: Option<u32>,
 ) -> Result<Vec<Step>, SqlError> {
     Ok(match action {
-        Action::ExplainRoute(action) => explain(action, statement, session, pin)?,
+        Action::ExplainRoute(action) | Action::Within(_, action) => explain(action, statement, session, pin)?,
         Action::Draw(_) => vec![generating()],
         Action::Data(plan)
             if plan.numbering.as_ref().is_some_and(|numbering| numbering.given(statement, false).missing > 0) =>
@@ -70,6 +70,7 @@ fn explain_data(
             steps
         }
         (_, Spread::Read(read), Some(binding)) => explain_read(read, binding, runs_on)?,
+        (_, Spread::Finish(gather), Some(binding)) => explain_gather(gather, binding, runs_on, "finish")?,
         (_, _, Some(binding)) if plan.access != Access::Write => {
             vec![step("concatenate", runs_on, &plan.split(binding))]
         }

@@ -1,4 +1,4 @@
-//! A statement's time limit. The server is told to stop the statement, so its reply still says what became of it.
+//! A statement's time limit, or its KILL. The server is told to stop the statement, so its reply still says what became of it.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -17,11 +17,12 @@ pub(super) struct Alarm {
     timer: Pin<Box<Sleep>>,
     // The lock only makes the connection `Sync`.
     stopping: Option<parking_lot::Mutex<BoxFuture<'static, ()>>>,
+    pub has_rung: bool,
 }
 
 impl Alarm {
     pub fn new(deadline: Instant) -> Self {
-        Self { timer: Box::pin(sleep_until(deadline)), stopping: None }
+        Self { timer: Box::pin(sleep_until(deadline)), stopping: None, has_rung: false }
     }
 
     /// No reply may be read until this is ready, or a KILL on its way could hit the next statement.
@@ -37,9 +38,15 @@ impl Alarm {
     /// For a connection that is waiting for a reply.
     pub fn watch(&mut self, context: &mut Context, endpoint: &Arc<Endpoint>, id: u32) {
         if self.timer.as_mut().poll(context).is_ready() {
-            let stopping: BoxFuture<_> = Box::pin(super::threads::kill_from_outside(endpoint.clone(), "QUERY", id));
-            self.stopping = Some(stopping.into());
+            self.ring(endpoint, id);
             context.waker().wake_by_ref();
+        }
+    }
+
+    pub fn ring(&mut self, endpoint: &Arc<Endpoint>, id: u32) {
+        if self.stopping.is_none() {
+            let stopping: BoxFuture<_> = Box::pin(super::threads::kill_from_outside(endpoint.clone(), "QUERY", id));
+            (self.stopping, self.has_rung) = (Some(stopping.into()), true);
         }
     }
 

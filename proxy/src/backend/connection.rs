@@ -8,10 +8,10 @@ use std::task::{Context, Poll, ready};
 
 use rhumb_wire::{Command, EofStyle, Inbox, MAX_FRAME, Outbox, Part, ReplyReader, StatusFlags};
 
-use super::Settings;
 use super::alarm::Alarm;
 use super::endpoint::Endpoint;
 use super::prepared::PreparedCache;
+use super::{Settings, Stop};
 use crate::failure::Failure;
 use crate::socket::Socket;
 
@@ -27,6 +27,9 @@ pub struct Connection {
     pub(super) epoch: u64,
     _handle: Arc<socket2::Socket>,
     alarm: Option<Alarm>,
+    stop: Option<Arc<Stop>>,
+    /// It can finish its transaction, but must then serve nobody else.
+    pub(super) is_spent: bool,
     /// The server's number for it.
     pub(super) id: u32,
     pub(super) prepared: PreparedCache,
@@ -59,6 +62,8 @@ impl Connection {
             epoch,
             _handle: handle,
             alarm: None,
+            stop: None,
+            is_spent: false,
             id,
             settings: Arc::default(),
             owed: 0,
@@ -101,11 +106,20 @@ impl Connection {
         self.in_transaction
     }
 
-    /// Has the server stop what runs after `deadline`.
+    /// Has the server stop what runs after `deadline`, or once `stop` is raised.
     #[inline]
-    pub fn set_deadline(&mut self, deadline: Option<tokio::time::Instant>) {
-        let old = std::mem::replace(&mut self.alarm, deadline.map(Alarm::new));
-        self.has_failed |= old.is_some_and(|alarm| alarm.is_stopping());
+    pub fn set_limits(&mut self, deadline: Option<tokio::time::Instant>, stop: Option<&Arc<Stop>>) {
+        if let Some(old) = std::mem::replace(&mut self.alarm, deadline.map(Alarm::new)) {
+            self.has_failed |= old.is_stopping();
+            // A KILL that was given up on may yet arrive.
+            self.is_spent |= old.has_rung;
+        }
+        self.stop = stop.cloned();
+    }
+
+    #[inline]
+    pub fn clear_limits(&mut self) {
+        self.set_limits(None, None);
     }
 
     /// Has the connection closed instead of used again.
@@ -206,6 +220,9 @@ impl Connection {
 
     #[inline]
     pub fn poll_receive(&mut self, context: &mut Context) -> Poll<Result<(), Failure>> {
+        if self.stop.take_if(|stop| stop.is_raised()).is_some() {
+            self.alarm.get_or_insert_with(|| Alarm::new(tokio::time::Instant::now())).ring(&self.endpoint, self.id);
+        }
         if let Some(alarm) = &mut self.alarm {
             ready!(alarm.poll_quiet(context));
         }

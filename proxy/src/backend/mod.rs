@@ -10,7 +10,9 @@ mod pool;
 mod prepared;
 mod replies;
 mod settings;
+mod stop;
 mod threads;
+mod variables;
 
 pub use connection::Connection;
 pub use dial::Identity;
@@ -18,3 +20,5 @@ pub use pool::{Backend, Lease, Purpose};
 pub use prepared::Description;
 pub use replies::Table;
 pub use settings::Settings;
+pub use stop::Stop;
+pub use variables::{facets_of, literal};

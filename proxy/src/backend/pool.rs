@@ -236,8 +236,8 @@ impl DerefMut for Lease {
 impl Drop for Lease {
     #[inline]
     fn drop(&mut self) {
-        self.set_deadline(None);
-        if self.is_idle() && !self.in_transaction() {
+        self.clear_limits();
+        if self.is_idle() && !self.in_transaction() && !self.is_spent {
             self.rest();
         } else if let Some(connection) = self.slot.take().filter(|connection| {
             connection.owed > 0 && !connection.has_failed && connection.epoch == connection.endpoint.epoch()

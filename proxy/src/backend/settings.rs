@@ -8,6 +8,8 @@ use rhumb_planner::{Setting, quote_name};
 
 /// Set for one statement at a time, and of no weight when a statement is prepared.
 const CLOCK: &str = "timestamp";
+/// Its value may end in a COLLATE, which only SET NAMES can give it.
+pub(super) const RESULTS: &str = "character_set_results";
 
 /// The variables that differ from the server's defaults, each with an SQL expression for its value.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -23,6 +25,18 @@ impl Settings {
     pub fn with(&self, changes: impl IntoIterator<Item = (Setting, String)>) -> Arc<Self> {
         let mut values = self.values.clone();
         values.extend(changes);
+        Self::of(values)
+    }
+
+    /// With `variables` as `earlier` has them.
+    pub fn restored(&self, variables: &[Setting], earlier: &Self) -> Arc<Self> {
+        let mut values = self.values.clone();
+        values.retain(|name, _| !variables.contains(name));
+        values.extend(variables.iter().filter_map(|name| Some((name.clone(), earlier.values.get(name)?.clone()))));
+        Self::of(values)
+    }
+
+    fn of(values: BTreeMap<Setting, String>) -> Arc<Self> {
         let hash = |with_users: bool| {
             let shapes_statements = |(name, _): &(&Setting, _)| match name {
                 Setting::System(name) => name != CLOCK,
@@ -46,11 +60,20 @@ impl Settings {
 
     /// The value as an SQL expression, if the client has set one.
     pub fn system(&self, name: &str) -> Option<&str> {
-        self.values.get(&Setting::System(name.to_owned())).map(String::as_str)
+        self.get(&Setting::System(name.to_owned()))
+    }
+
+    pub fn get(&self, variable: &Setting) -> Option<&str> {
+        self.values.get(variable).map(String::as_str)
     }
 
     pub fn sql_mode<'a>(&'a self, default: &'a str) -> &'a str {
         self.system("sql_mode").map_or(default, |literal| literal.trim_matches('\''))
+    }
+
+    /// `None` where results are not converted.
+    pub fn results_charset(&self) -> Option<&str> {
+        self.system(RESULTS)?.split('\'').nth(1)
     }
 
     pub fn size(&self) -> usize {
@@ -66,12 +89,18 @@ impl Settings {
     /// The assignments that turn a connection with these settings into one with `wanted`.
     pub(super) fn assignments_for(&self, wanted: &Self) -> Vec<String> {
         let dropped = self.values.keys().filter(|name| !wanted.values.contains_key(name)).map(|name| (name, None));
-        // SET NAMES ... COLLATE also leaves its collation in character_set_results, which does not show it.
-        let recollates = self.system("collation_connection") != wanted.system("collation_connection");
-        let is_tainted =
-            |name: &Setting| recollates && matches!(name, Setting::System(name) if name.starts_with("character_set_"));
-        let changed =
-            wanted.values.iter().filter(|(name, value)| self.values.get(name) != Some(value) || is_tainted(name));
+        let results = wanted.system(RESULTS).filter(|value| value.contains(" COLLATE "));
+        let names = results.filter(|_| self.system(RESULTS) != results).map(|value| format!("NAMES {value}"));
+        let is_due = |(name, value): &(&Setting, &String)| match name {
+            Setting::System(name) if name == RESULTS && results.is_some() => false,
+            Setting::System(name)
+                if names.is_some() && ["character_set_client", "collation_connection"].contains(&&**name) =>
+            {
+                true
+            }
+            _ => self.values.get(name) != Some(value),
+        };
+        let changed = wanted.values.iter().filter(is_due);
         let assign = |(name, value): (&Setting, Option<&String>)| match name {
             // On MySQL, DEFAULT turns these off.
             Setting::System(name)
@@ -86,6 +115,7 @@ impl Settings {
                 None => format!("@{0} = _binary '', @{0} = CAST(NULL AS BINARY)", quote_name(name)),
             },
         };
-        dropped.chain(changed.map(|(name, value)| (name, Some(value)))).map(assign).collect()
+        let assignments = dropped.chain(changed.map(|(name, value)| (name, Some(value)))).map(assign);
+        names.iter().cloned().chain(assignments).collect()
     }
 }

@@ -23,6 +23,15 @@ const TABLES: &[(&str, &str)] = &[
         posted_at DATETIME(3) NOT NULL COMMENT 'UTC'",
     ),
     (
+        "kills",
+        "id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
+        session_id INT UNSIGNED NOT NULL,
+        user_name VARBINARY(1024) NOT NULL,
+        only_query BOOLEAN NOT NULL,
+        posted_at DATETIME(3) NOT NULL COMMENT 'UTC',
+        outcome SMALLINT UNSIGNED COMMENT 'From the proxy of the session: 0, or the number of an error'",
+    ),
+    (
         "alterations",
         "statement CHAR(32) NOT NULL,
         shard INT UNSIGNED NOT NULL,

@@ -151,6 +151,14 @@ impl Client {
         definition
     }
 
+    /// The same for a BIGINT UNSIGNED.
+    pub fn count_definition(name: &str) -> Vec<u8> {
+        let (type_code, flags, mut definition) = (column_type::LONGLONG, rhumb_wire::column_flag::UNSIGNED, Vec::new());
+        Column { name: name.as_bytes(), type_code, charset: BINARY_CHARSET, length: 21, flags, ..Column::default() }
+            .put(&mut definition);
+        definition
+    }
+
     /// Sends a result of Rhumb's own, whose cells are given as text.
     pub fn table(
         &mut self,
@@ -165,8 +173,9 @@ impl Client {
         self.columns(definitions, None)?;
         for row in rows {
             let encode = |(cell, &type_code): (&Option<Vec<u8>>, &u8)| match (protocol, type_code) {
-                (Protocol::Binary, column_type::LONG) => {
-                    Some(str::from_utf8(cell.as_ref()?).ok()?.parse::<i32>().ok()?.to_le_bytes().to_vec())
+                (Protocol::Binary, column_type::LONG | column_type::LONGLONG) => {
+                    let number: i64 = str::from_utf8(cell.as_ref()?).ok()?.parse().ok()?;
+                    Some(number.to_le_bytes()[..column_type::fixed_width(type_code)?].to_vec())
                 }
                 _ => cell.clone(),
             };

@@ -1,13 +1,14 @@
 //! Which connection serves a statement.
 
 use std::borrow::Borrow;
+use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use rhumb_planner::{Access, Catalog, Role, ShardStatement};
 
 use super::Executor;
-use crate::backend::{Lease, Purpose};
+use crate::backend::{Lease, Purpose, Stop};
 use crate::cluster::{Choice, Group, Member, Snapshot};
 use crate::failure::Failure;
 
@@ -66,8 +67,8 @@ impl Executor {
 
     #[inline]
     async fn lease_outside(&self, group: &Group, replica: Option<&Member>, access: Access) -> Result<Lease, Failure> {
-        let mut lease =
-            group.lease(replica, Purpose::Statements { found_rows: self.found_rows }, access == Access::Write).await?;
+        let purpose = Purpose::Statements { found_rows: self.found_rows };
+        let mut lease = self.stop.unless_raised(pin!(group.lease(replica, purpose, access == Access::Write))).await?;
         self.configure(&mut lease).await.map(|()| lease)
     }
 
@@ -85,16 +86,22 @@ impl Executor {
         if !lease.has_settings(&self.settings) || lease.has_autocommit() != self.values.autocommit {
             Box::pin(lease.configure(&self.settings, self.values.autocommit)).await?;
         }
-        lease.set_deadline(self.deadline);
+        lease.set_limits(self.deadline, Some(&self.stop));
         Ok(())
     }
 
     async fn lease_in_transaction(&mut self, group: &Arc<Group>) -> Result<Lease, Failure> {
+        if self.stop.is_raised() {
+            return Err(Stop::interrupted());
+        }
         let held = self.transaction.lend(group);
         let is_new = held.is_none();
         let mut lease = match held {
             Some(lease) => group.check_is_primary(&lease).map(|()| lease)?,
-            None => group.lease(None, Purpose::Statements { found_rows: self.found_rows }, true).await?,
+            None => {
+                let purpose = Purpose::Statements { found_rows: self.found_rows };
+                self.stop.unless_raised(pin!(group.lease(None, purpose, true))).await?
+            }
         };
         if !lease.has_settings(&self.settings) {
             let autocommit = lease.has_autocommit();
@@ -103,7 +110,7 @@ impl Executor {
         if is_new {
             self.transaction.enlist(group, &mut lease)?;
         }
-        lease.set_deadline(self.deadline);
+        lease.set_limits(self.deadline, Some(&self.stop));
         Ok(lease)
     }
 

@@ -24,6 +24,7 @@ impl Executor {
         let place = backend.convoys.join(|connection| {
             connection.has_settings(&self.settings) && connection.try_send(outgoing, request.protocol, parameters)
         });
+        let is_follower = place.is_some();
         let turn = match place {
             Some(place) => {
                 backend.note_use();
@@ -45,6 +46,9 @@ impl Executor {
             }
         };
         let Some(mut turn) = turn else { return Ok(false) };
+        if is_follower {
+            turn.lease.set_limits(self.deadline, Some(&self.stop));
+        }
         let start = self.client.socket.outbox.mark();
         let ending = self.forward(&mut turn.lease, plan, Pace::Unhindered, |_| {}).await;
         if matches!(ending, Ok(_) | Err(Failure::Sql(_))) {

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use futures_util::future::{OptionFuture, join_all};
+use futures_util::future::OptionFuture;
 use rhumb_planner::{Access, Maintenance, Role};
 use rhumb_rules::ShardList;
 
 use super::leases::Share;
+use super::together;
 use super::{Executor, Request, name_logically};
 use crate::failure::Failure;
 
@@ -31,7 +32,7 @@ impl Executor {
             }
             answers
         };
-        let mut answers: Vec<_> = join_all(shares.iter_mut().map(ask)).await.into_iter().flatten().collect();
+        let mut answers: Vec<_> = together(shares.iter_mut().map(ask)).await.into_iter().flatten().collect();
         answers.sort_by_key(|(shard, _)| *shard);
 
         let (mut columns, mut reports, mut failure, mut silent) = (Vec::new(), Vec::new(), None, ShardList::default());

@@ -1,5 +1,6 @@
 //! Runs plans: takes connections, sends statements and answers the client.
 
+mod assignments;
 mod client;
 mod define;
 mod ids;
@@ -14,18 +15,22 @@ mod retry;
 mod write;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
+pub use assignments::check_size;
 pub use client::{Client, name_logically};
+use futures_util::FutureExt;
+use futures_util::future::join_all;
 use rhumb_planner::{
-    Access, Binding, Catalog, DataPlan, ISOLATION_LEVELS, Outgoing, Role, Route, SessionValues, Spread, Statement,
-    refusal,
+    Access, Binding, Catalog, DataPlan, Flavor, ISOLATION_LEVELS, Outgoing, Role, Route, SessionValues, Setting,
+    Spread, Statement, refusal,
 };
 use rhumb_rules::{Consistency, ShardList};
 use rhumb_wire::{Done, Protocol, SqlError, StatusFlags};
 use tokio::time::Instant;
 
-use crate::backend::{Connection, Settings};
+use crate::backend::{Connection, Settings, Stop};
 use crate::cluster::{Snapshot, View};
 use crate::failure::Failure;
 use crate::ids::Sequences;
@@ -46,11 +51,16 @@ pub struct Executor {
     pub max_shards: Option<u32>,
     pub statement_timeout: Option<Duration>,
     pub named_locks: Option<Box<named_locks::NamedLocks>>,
+    /// The server's id for the connection that holds them, or 0.
+    pub lock_connection: Arc<AtomicU32>,
     pub sequences: Arc<Sequences>,
+    pub stop: Arc<Stop>,
     /// The rest belongs to the statement at hand.
     pub ids: ids::StatementIds,
     deadline: Option<Instant>,
     view: View,
+    /// The variables that it has set.
+    assigned: Vec<(Setting, String)>,
     /// The hot path's buffer.
     outgoing: Outgoing,
 }
@@ -107,6 +117,9 @@ impl Executor {
             max_shards,
             statement_timeout,
             named_locks,
+            lock_connection: Arc::default(),
+            stop: Arc::default(),
+            assigned: Vec::new(),
             sequences,
             ids,
             deadline,
@@ -154,6 +167,9 @@ impl Executor {
             done => done,
         };
         self.deadline = None;
+        if !self.assigned.is_empty() {
+            self.keep_assigned();
+        }
         outcome
     }
 
@@ -205,6 +221,7 @@ impl Executor {
         let outcome = match &plan.spread {
             _ if plan.access == Access::Write => self.write(execution, route).await,
             Spread::Read(read) => self.read(execution, read).await,
+            Spread::Finish(gather) => self.finish_without_rows(execution, gather).await,
             _ => self.concatenate(plan, catalog, request, plan.split(&binding)).await,
         };
         self.settings = settings;
@@ -269,7 +286,8 @@ impl Executor {
 
     /// Answers a statement that gives no rows.
     pub fn ok(&mut self, done: Done) {
-        (self.values.row_count, self.values.warning_count) = (done.affected_rows as i64, done.warnings);
+        self.values.row_count = done.affected_rows as i64;
+        self.count_warnings(done.warnings);
         self.update_status();
         self.client.ok(done);
     }
@@ -277,8 +295,24 @@ impl Executor {
     /// Ends a result of `rows` rows.
     #[inline]
     pub fn end(&mut self, done: Done, rows: u64) {
-        (self.values.row_count, self.values.found_rows, self.values.warning_count) = (-1, rows, done.warnings);
+        (self.values.row_count, self.values.found_rows) = (-1, rows);
+        self.count_warnings(done.warnings);
         self.client.end(done);
+    }
+
+    /// Before a statement's own warnings. On MariaDB, one that has neither warnings nor tables keeps the earlier ones.
+    #[inline]
+    pub fn forget_warnings(&mut self, has_warnings_or_tables: bool) {
+        if has_warnings_or_tables || self.snapshot.profile.dialect.flavor == Flavor::MySql {
+            self.warnings.clear();
+        }
+    }
+
+    #[inline]
+    fn count_warnings(&mut self, new: u16) {
+        if new > 0 || self.warnings.is_empty() {
+            (self.values.warning_count, self.values.error_count) = (new, 0);
+        }
     }
 
     /// Answers a failed statement.
@@ -288,7 +322,7 @@ impl Executor {
         self.transaction.recover(error).await;
         self.warnings =
             vec![[b"Error".to_vec(), error.code.to_string().into_bytes(), error.message.clone()].map(Some).into()];
-        (self.values.row_count, self.values.warning_count) = (-1, 1);
+        (self.values.row_count, self.values.warning_count, self.values.error_count) = (-1, 1, 1);
         self.client.error(error);
     }
 
@@ -316,4 +350,13 @@ impl Executor {
             self.view.keys = Vec::new();
         }
     }
+}
+
+/// `join_all` polls more than 30 futures only when each is woken itself, and a KILL wakes the task as a whole.
+fn together<F: Future>(futures: impl IntoIterator<Item = F>) -> impl Future<Output = Vec<F::Output>> {
+    let (mut futures, mut batches) = (futures.into_iter().peekable(), Vec::new());
+    while futures.peek().is_some() {
+        batches.push(join_all(futures.by_ref().take(30).collect::<Vec<_>>()));
+    }
+    join_all(batches).map(|batches| batches.into_iter().flatten().collect())
 }

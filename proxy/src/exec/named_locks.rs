@@ -1,6 +1,8 @@
 //! GET_LOCK and its kin. All named locks live on one primary, and a session keeps a connection while it holds any.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Release;
 
 use rhumb_planner::{DataPlan, LockStep};
 use rhumb_wire::{Cells, Column, Part};
@@ -16,11 +18,14 @@ pub struct NamedLocks {
     lease: Lease,
     /// `None` once a statement has hidden whether it took one.
     held: Option<u64>,
+    /// Tells IS_USED_LOCK whose the connection is.
+    published: Arc<AtomicU32>,
 }
 
 /// Closing the connection releases the locks.
 impl Drop for NamedLocks {
     fn drop(&mut self) {
+        self.published.store(0, Release);
         if self.held != Some(0) {
             self.lease.discard();
         }
@@ -49,13 +54,20 @@ impl Executor {
     ) -> Result<(), Failure> {
         let mut locks = match self.named_locks.take() {
             Some(locks) => locks,
+            // It must not wait for a connection behind the sessions that hold locks.
+            None if !steps.iter().any(|step| matches!(step, LockStep::Take | LockStep::Unknown)) => {
+                let group = self.snapshot.lock_group()?.clone();
+                let mut lease = self.lease_aside(&group).await?;
+                self.render(plan, request, 0.into());
+                let outcome = self.exchange(&mut lease, plan, request, |_| {}).await;
+                self.give_back(&group, lease);
+                return outcome;
+            }
             None => {
                 let group = self.snapshot.lock_group()?.clone();
-                Box::new(NamedLocks {
-                    lease: group.lease(None, Purpose::NamedLocks, true).await?,
-                    group,
-                    held: Some(0),
-                })
+                let lease = group.lease(None, Purpose::NamedLocks, true).await?;
+                self.lock_connection.store(lease.id(), Release);
+                Box::new(NamedLocks { lease, group, held: Some(0), published: self.lock_connection.clone() })
             }
         };
         let (before, mut encodings, mut answers) = (locks.held.take(), Vec::new(), Vec::new());
@@ -73,11 +85,14 @@ impl Executor {
         self.render(plan, request, 0.into());
         let outcome = async {
             locks.lease.configure(&self.settings, true).await?;
-            locks.lease.set_deadline(self.deadline);
+            locks.lease.set_limits(self.deadline, Some(&self.stop));
             self.exchange(&mut locks.lease, plan, request, observe).await
         };
         let outcome = outcome.await;
-        locks.lease.set_deadline(None);
+        locks.lease.clear_limits();
+        if encodings.is_empty() {
+            answers = self.assigned.iter().map(|(_, value)| value.parse().ok()).collect();
+        }
         locks.held = match &outcome {
             Ok(()) => steps
                 .iter()

@@ -62,6 +62,7 @@ impl Executor {
         };
         self.render(plan, request, part.unwrap_or(shard.into()));
         let outcome = match plan.stored_call {
+            None if plan.effects.lists_variables => Box::pin(self.list_variables(&mut lease, plan, request)).await,
             None => self.exchange(&mut lease, plan, request, |_| {}).await,
             Some(_) => {
                 let schema = catalog.map_or("", |catalog| catalog.rules.schema(shard));
@@ -87,6 +88,22 @@ impl Executor {
         }
     }
 
+    /// SHOW VARIABLES, with those that otherwise reach no server.
+    async fn list_variables(
+        &mut self,
+        connection: &mut Connection,
+        plan: &DataPlan,
+        request: &Request<'_>,
+    ) -> Result<(), Failure> {
+        self.show_idle_limits(connection, true).await?;
+        let outcome = self.exchange(connection, plan, request, |_| {}).await;
+        if connection.is_idle() {
+            // A connection that fails here is closed, and the client has its answer.
+            let _ = self.show_idle_limits(connection, false).await;
+        }
+        outcome
+    }
+
     /// Sends what has been rendered. `observe` sees each part of the reply.
     #[inline]
     pub(super) async fn exchange(
@@ -96,19 +113,17 @@ impl Executor {
         request: &Request<'_>,
         observe: impl FnMut(&Part),
     ) -> Result<(), Failure> {
+        self.lend_values(connection, plan);
         if !connection.try_send(&self.outgoing, request.protocol, request.statement.parameters) {
             Box::pin(connection.send(&[&self.outgoing], request.protocol, request.statement.parameters)).await?;
         }
-        let mut ending = self.forward(connection, plan, Pace::Clients, observe).await?;
-        self.warnings.clear();
-        let (Ending::Ok(done) | Ending::Rows(done, _)) = &ending;
-        if done.warnings > 0 {
-            Box::pin(self.fetch_warnings(connection, plan.catalog.as_deref())).await?;
+        let mut ending = self.forward(connection, plan, Pace::Clients, observe).await;
+        let has_warnings = matches!(&ending, Ok(Ending::Ok(done) | Ending::Rows(done, _)) if done.warnings > 0);
+        self.forget_warnings(has_warnings || plan.catalog.is_some());
+        if has_warnings || plan.effects.counts_found_rows || plan.assignments.is_some() {
+            ending = Box::pin(self.follow_up(connection, plan, ending)).await;
         }
-        if let (Ending::Rows(_, rows), true) = (&mut ending, plan.effects.counts_found_rows) {
-            *rows = Box::pin(found_rows(connection)).await?;
-        }
-        match ending {
+        match ending? {
             Ending::Ok(mut done) => {
                 self.report_ids(plan, &mut done);
                 // An upsert that changed its one row reports that row's id, and has generated none.
@@ -121,6 +136,35 @@ impl Executor {
             Ending::Rows(done, rows) => self.end(done, rows),
         }
         Ok(())
+    }
+
+    /// Fetches what a statement has left on its connection.
+    async fn follow_up(
+        &mut self,
+        connection: &mut Connection,
+        plan: &DataPlan,
+        ending: Result<Ending, Failure>,
+    ) -> Result<Ending, Failure> {
+        let ending = async {
+            let mut ending = ending?;
+            let (Ending::Ok(done) | Ending::Rows(done, _)) = &ending;
+            if done.warnings > 0 {
+                self.fetch_warnings(connection, plan.catalog.as_deref()).await?;
+            }
+            match &mut ending {
+                Ending::Rows(_, rows) if plan.effects.counts_found_rows => *rows = found_rows(connection).await?,
+                Ending::Ok(_) if plan.effects.counts_found_rows => {
+                    self.values.found_rows = found_rows(connection).await?
+                }
+                _ => {}
+            }
+            Ok(ending)
+        };
+        let ending = ending.await;
+        match &plan.assignments {
+            Some(assignments) => self.read_assigned(connection, assignments).await.and(ending),
+            None => ending,
+        }
     }
 
     /// Passes a reply on, all but its last packet.

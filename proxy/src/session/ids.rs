@@ -89,7 +89,7 @@ impl Session {
         let plan = self.plan_in(Selection::of(Some(catalog.clone()), &self.account), &sql, &mut lexed).await?;
         let mut statement = lexed.statement(&sql, &parameters);
         statement.keeps_unicode = request.statement.keeps_unicode;
-        match &plan.action {
+        match plan.action.bare() {
             Action::Data(plan) if !may_lack_ids => self.executor.run(plan, &Request { statement, ..*request }).await,
             action => {
                 let pin = Hints { shard: request.shard, ..Hints::default() };

@@ -73,17 +73,22 @@ async fn open(
         autocommit: true,
         ..SessionValues::default()
     };
+    let host = socket.peer().map_or_else(|_| address.to_string(), |peer| peer.to_string());
     let (client, found_rows) =
         (Client::new(socket, capabilities), capabilities.contains(Capabilities::CLIENT_FOUND_ROWS));
     let transaction = Transaction::new(shared.watchlist.clone());
-    let executor =
+    let process = shared.processes.enter(id, host).await;
+    let mut executor =
         Executor::new(client, snapshot, initial.0.clone(), values, transaction, shared.sequences.clone(), found_rows);
+    (executor.stop, executor.lock_connection) = (process.stop.clone(), process.lock_connection.clone());
     let multi_statements = capabilities.contains(Capabilities::CLIENT_MULTI_STATEMENTS);
     let mut session = Session {
         shared,
         executor,
         line,
         successor: None,
+        process,
+        named: Default::default(),
         user,
         _place: place,
         account,

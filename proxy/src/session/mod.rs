@@ -3,11 +3,15 @@
 mod enquiries;
 mod handshake;
 mod ids;
+mod kills;
 mod login;
+mod named;
 mod pin;
 mod prepared;
+mod processes;
 mod show;
 mod statement;
+mod steps;
 mod variables;
 
 use std::future::poll_fn;
@@ -20,13 +24,16 @@ use std::time::Instant;
 
 use rhumb_planner::{Dialect, Lexed, SessionValues};
 use rhumb_rules::{Consistency, User};
-use rhumb_wire::{Command, Done, Inbox, Malformed, SqlError, StatusFlags};
+use rhumb_wire::{Command, Done, Inbox, Malformed, Protocol, SqlError, StatusFlags};
 use tokio::net::TcpStream;
 
 use self::handshake::Line;
+pub use self::kills::KillDesk;
 pub use self::login::turn_away;
 use self::pin::Selection;
 use self::prepared::PreparedStatements;
+pub use self::processes::Processes;
+use self::processes::{Activity, Process};
 use crate::backend::Settings;
 use crate::cluster::{Account, Cluster};
 use crate::door::{Door, Place, Seat};
@@ -45,6 +52,7 @@ pub struct Shared {
     pub door: Door,
     pub started: Instant,
     pub metrics: Metrics,
+    pub processes: Arc<Processes>,
     pub sequences: Arc<Sequences>,
     pub watchlist: Arc<Watchlist>,
 }
@@ -55,6 +63,8 @@ struct Session {
     line: Line,
     /// The COM_CHANGE_USER that ends this session.
     successor: Option<Vec<u8>>,
+    process: processes::Entry,
+    named: named::NamedStatements,
     user: String,
     /// Among its user's connections.
     _place: Place<String>,
@@ -76,7 +86,8 @@ pub async fn serve(stream: TcpStream, peer: SocketAddr, id: u32, shared: Arc<Sha
     seat.note_login();
     loop {
         let (mut lexed, mut prepared) = (Lexed::default(), PreparedStatements::default());
-        while session.next_command(&mut inbox, &mut lexed, &mut prepared).await.is_ok() {
+        let process = session.process.clone();
+        while session.next_command(&process, &mut inbox, &mut lexed, &mut prepared).await.is_ok() {
             session.executor.rest();
             inbox.rest(RESTING_INBOX);
             lexed.rest();
@@ -95,18 +106,26 @@ impl Session {
     #[inline]
     async fn next_command(
         &mut self,
+        process: &Process,
         inbox: &mut Inbox,
         lexed: &mut Lexed,
         prepared: &mut PreparedStatements,
     ) -> Result<(), Failure> {
+        let mut timer = self.idle_limit().map(|limit| Box::pin(tokio::time::sleep(limit)));
         let Executor { client: Client { socket, .. }, transaction, snapshot, .. } = &mut self.executor;
-        let must_leave = |_: &mut Context| match self.shared.door.is_closing() && !transaction.is_open() {
-            true => Poll::Ready(()),
-            false => Poll::Pending,
+        // It gives whether the client is told why.
+        let must_leave = |context: &mut Context| {
+            if process.is_killed() || timer.as_mut().is_some_and(|timer| timer.as_mut().poll(context).is_ready()) {
+                Poll::Ready(false)
+            } else if self.shared.door.is_closing() && !transaction.is_open() {
+                Poll::Ready(true)
+            } else {
+                Poll::Pending
+            }
         };
         let arrival = tokio::select! {
             biased;
-            () = poll_fn(must_leave) => return Err(self.dismiss()),
+            is_told = poll_fn(must_leave) => return Err(if is_told { self.dismiss() } else { Failure::Client }),
             arrival = socket.await_packet(inbox, snapshot.profile.largest_packet) => arrival,
         };
         let sequence = inbox.header().map_or(0, |header| header.sequence);
@@ -126,17 +145,47 @@ impl Session {
             lost.error().into_iter().for_each(|error| self.executor.client.error(error));
             return Err(Failure::Client);
         }
-        let started = matches!(command, Command::Query(_) | Command::Execute { .. }).then(Instant::now);
+        let text;
+        let (activity, sql) = match command {
+            Command::Query(sql) => (Activity::Query, sql),
+            Command::Execute { statement, .. } => {
+                text = prepared.text(statement);
+                (Activity::Execute, text.as_deref().unwrap_or_default())
+            }
+            _ => (Activity::Sleep, &[][..]),
+        };
+        // A KILL QUERY that found the session idle is not for this statement.
+        process.stop.set(false);
+        let started = Instant::now();
+        process.note(activity, started);
+        process.run(sql, pin!(self.obey(command, lexed, prepared, started))).await
+    }
+
+    #[inline]
+    async fn obey(
+        &mut self,
+        command: Command<'_>,
+        lexed: &mut Lexed,
+        prepared: &mut PreparedStatements,
+        started: Instant,
+    ) -> Result<(), Failure> {
+        let is_statement = matches!(command, Command::Query(_) | Command::Execute { .. });
         let outcome = match command {
             Command::Query(sql) => self.query(sql, lexed).await,
             Command::Execute { statement, arguments } => self.execute(prepared, statement, arguments).await,
             other => Box::pin(self.other_command(other, prepared)).await,
         };
         if let Err(failure) = &outcome {
+            // A server just hangs up on a session that is killed.
+            if self.process.is_killed() {
+                return Err(Failure::Client);
+            }
             Box::pin(self.executor.fail(failure.error().ok_or(Failure::Client)?)).await;
         }
-        if let Some(started) = started {
-            self.shared.metrics.record(started.elapsed(), outcome.is_ok());
+        if is_statement {
+            let now = Instant::now();
+            self.shared.metrics.record(now - started, outcome.is_ok());
+            self.process.note(Activity::Sleep, now);
         }
         self.executor.client.flush().await
     }
@@ -168,6 +217,8 @@ impl Session {
                 return Ok(());
             }
             Command::Ping => {}
+            Command::ProcessList => return self.list_processes(false, Protocol::Text).await,
+            Command::Kill(id) => self.kill(id.into(), false).await?,
             Command::InitDb(name) => self.select(&String::from_utf8_lossy(name))?,
             Command::ResetStatement(statement) => prepared.reset(statement)?,
             Command::ResetConnection => {
@@ -191,6 +242,8 @@ impl Session {
         executor.values = SessionValues { database, user, connection_id, autocommit: true, ..SessionValues::default() };
         executor.settings = self.initial.0.clone();
         self.consistency = None;
+        self.named = Default::default();
+        self.follow_idle_limits();
         self.follow_account();
         self.set_dialect(self.initial.1);
     }
@@ -220,6 +273,14 @@ impl Session {
         let (executor, user) = (&mut self.executor, &self.account.user);
         (executor.max_shards, executor.statement_timeout) = (user.max_shards, user.statement_timeout);
         executor.values.consistency = self.consistency.unwrap_or(user.consistency);
+        self.publish();
+    }
+
+    /// For SHOW PROCESSLIST and KILL.
+    fn publish(&self) {
+        let mut who = self.process.who.lock();
+        who.user.clone_from(&self.user);
+        who.database.clone_from(&self.executor.values.database);
     }
 
     fn select(&mut self, name: &str) -> Result<(), SqlError> {
@@ -228,6 +289,7 @@ impl Session {
         }
         self.selection = Selection::parse(name, &self.account)?;
         self.executor.values.database = self.selection.catalog.as_ref().map(|catalog| catalog.name.clone());
+        self.publish();
         Ok(())
     }
 

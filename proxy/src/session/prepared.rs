@@ -13,10 +13,10 @@ use crate::exec::{Client, name_logically};
 use crate::failure::Failure;
 
 /// As many as a whole server allows by default.
-const MOST_STATEMENTS: usize = 16_382;
+pub(super) const MOST_STATEMENTS: usize = 16_382;
 
 struct Prepared {
-    sql: Vec<u8>,
+    sql: Arc<[u8]>,
     lexed: Lexed,
     bindings: Bindings,
     /// Long data has no reply, so its fault is told at the next execution.
@@ -44,6 +44,11 @@ impl PreparedStatements {
         self.statements
             .get_mut(&id)
             .ok_or_else(|| SqlError::new(1243, b"HY000", format!("Unknown prepared statement handler ({id})")))
+    }
+
+    #[inline]
+    pub fn text(&mut self, id: u32) -> Option<Arc<[u8]>> {
+        self.get(id).ok().map(|prepared| prepared.sql.clone())
     }
 
     pub fn close(&mut self, id: u32) {
@@ -77,33 +82,16 @@ impl Session {
         all.last_id = all.last_id % (u32::MAX - 1) + 1;
         let mut lexed = Lexed::default();
         if all.statements.len() >= MOST_STATEMENTS {
-            return Err(SqlError::new(
-                1461,
-                b"42000",
-                format!("Can't create more than {MOST_STATEMENTS} prepared statements; close some"),
-            )
-            .into());
-        } else if lexed.read(sql, self.dialect, &self.selection.scope)?.is_some() {
-            return Err(syntax_error("only one statement can be prepared at a time"));
+            return Err(too_many_statements().into());
         }
-        let parameters = u16::try_from(lexed.placeholder_count())
-            .map_err(|_| SqlError::new(1390, b"HY000", "Prepared statement contains too many placeholders"))?;
-        let plan = self.find_plan(&lexed, sql).await?;
-        let mut description = match &plan.action {
-            Action::Data(data) => self.describe_data(data, &lexed, sql).await?,
-            Action::Draw(draws) => self.describe_draws(draws, &lexed, sql).await?,
-            Action::Set(_) | Action::ExplainRoute(_) | Action::Show(_) => {
-                Description { columns: show::columns(&plan.action), ..Description::default() }
-            }
-            _ if parameters > 0 => return Err(syntax_error("this statement cannot have placeholders")),
-            _ => Description::default(),
-        };
+        let (plan, mut description) = self.check_preparable(sql, &mut lexed).await?;
+        let parameters = lexed.placeholder_count() as u16;
         description.parameters.resize(parameters.into(), Client::definition("?", false));
         description.head = PrepareOk { statement: all.last_id, columns: description.columns.len() as u16, parameters };
         self.executor.update_status();
         self.executor.client.prepared(&description, plan.action.catalog())?;
         let prepared = Prepared {
-            sql: sql.to_vec(),
+            sql: sql.into(),
             lexed,
             bindings: Bindings::new(parameters.into()),
             long_data_fault: None,
@@ -115,6 +103,30 @@ impl Session {
         };
         all.statements.insert(all.last_id, prepared);
         Ok(())
+    }
+
+    pub(super) async fn check_preparable(
+        &mut self,
+        sql: &[u8],
+        lexed: &mut Lexed,
+    ) -> Result<(Arc<Plan>, Description), Failure> {
+        if lexed.read(sql, self.dialect, &self.selection.scope)?.is_some() {
+            return Err(syntax_error("only one statement can be prepared at a time"));
+        } else if lexed.placeholder_count() > u16::MAX.into() {
+            return Err(SqlError::new(1390, b"HY000", "Prepared statement contains too many placeholders").into());
+        }
+        let plan = self.find_plan(lexed, sql).await?;
+        let description = match plan.action.bare() {
+            action if !action.is_preparable() => return Err(not_preparable().into()),
+            Action::Data(data) => self.describe_data(data, lexed, sql).await?,
+            Action::Draw(draws) => self.describe_draws(draws, lexed, sql).await?,
+            action @ (Action::Set(_) | Action::ExplainRoute(_) | Action::Show(_) | Action::Session(_)) => {
+                Description { columns: show::columns(action), ..Description::default() }
+            }
+            _ if lexed.placeholder_count() > 0 => return Err(syntax_error("this statement cannot have placeholders")),
+            _ => Description::default(),
+        };
+        Ok((plan, description))
     }
 
     async fn find_plan(&mut self, lexed: &Lexed, sql: &[u8]) -> Result<Arc<Plan>, Failure> {
@@ -216,11 +228,19 @@ impl Session {
     async fn describe_draws(&mut self, draws: &Draws, lexed: &Lexed, sql: &[u8]) -> Result<Description, Failure> {
         let (sql, _) = lexed.statement(sql, &[]).filled(&draws.gaps.iter().collect::<Vec<_>>(), 1.., false);
         let (own, mut lexed) = (Selection::of(Some(draws.catalog.clone()), &self.account), Lexed::default());
-        match &self.plan_in(own, &sql, &mut lexed).await?.action {
+        match self.plan_in(own, &sql, &mut lexed).await?.action.bare() {
             Action::Data(data) => self.describe_data(data, &lexed, &sql).await,
             _ => Ok(Description::default()),
         }
     }
+}
+
+pub(super) fn too_many_statements() -> SqlError {
+    SqlError::new(1461, b"42000", format!("Can't create more than {MOST_STATEMENTS} prepared statements; close some"))
+}
+
+pub(super) fn not_preparable() -> SqlError {
+    SqlError::new(1295, b"HY000", "This command is not supported in the prepared statement protocol yet")
 }
 
 fn reads_differently() -> Failure {

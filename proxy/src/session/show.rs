@@ -11,12 +11,12 @@ type Row = Vec<Option<Vec<u8>>>;
 pub(super) fn columns(action: &Action) -> Vec<Vec<u8>> {
     let names: &[&str] = match action {
         Action::Show(Show::Databases) => &["Database"],
-        Action::Show(Show::Warnings { .. }) => &["Level", "Code", "Message"],
+        Action::Session(step) => return super::steps::columns(step),
         Action::Show(Show::Shards { .. }) => &["shard", "group", "schema", "primary", "replicas", "name"],
         Action::ExplainRoute(_) => &["step", "shards", "runs_on", "sql"],
         _ => &[],
     };
-    names.iter().map(|name| Client::definition(name, ["Code", "shard"].contains(name))).collect()
+    names.iter().map(|name| Client::definition(name, *name == "shard")).collect()
 }
 
 fn row<const N: usize>(cells: [&str; N]) -> Row {
@@ -29,10 +29,6 @@ impl Session {
         let rows: Vec<Row> = match action {
             Action::Show(Show::Databases) => {
                 self.account.databases.iter().map(|catalog| row([&catalog.name])).collect()
-            }
-            Action::Show(Show::Warnings { only_errors }) => {
-                let is_wanted = |row: &&Row| !only_errors || row.first() == Some(&Some(b"Error".to_vec()));
-                executor.warnings.iter().filter(is_wanted).cloned().collect()
             }
             Action::Show(Show::Shards { catalog, shards }) => {
                 let describe = |&shard: &u32| {

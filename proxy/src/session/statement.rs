@@ -124,6 +124,13 @@ impl Session {
             Action::Data(plan) if plan.access == Access::Write && pin.role == Some(Role::Replica) => {
                 Err(refusal::because("the session is pinned to replicas", "leave out @replica to write").into())
             }
+            Action::Data(plan) if plan.effects.names_lock_holder => {
+                self.executor.values.lock_holders = self.shared.processes.lock_holders();
+                let outcome = Box::pin(self.executor.run(plan, &request)).await;
+                self.executor.values.lock_holders = Vec::new();
+                outcome
+            }
+            Action::Within(set, action) => Box::pin(self.act_within(set, action, &request, (hints, pin))).await,
             Action::Data(plan) => match &plan.numbering {
                 None => self.executor.run(plan, &request).await,
                 Some(numbering) => Box::pin(self.number(plan, numbering, &request)).await,
@@ -145,16 +152,17 @@ impl Session {
             }
             Action::Maintain(plan) => return self.executor.maintain(plan, request).await,
             Action::Draw(draws) => return self.draw(draws, request).await,
+            Action::Session(step) => return self.take_step(step, request).await,
             Action::Set(plan) => self.set(plan, request).await?,
             Action::Transaction(step) => self.step(step).await.map(|()| Done::default())?,
             Action::Use(name) => self.select(name).map(|()| Done::default())?,
             Action::Nothing if request.statement.sql().trim_ascii().is_empty() => {
                 return Err(SqlError::new(1065, b"42000", "Query was empty").into());
             }
-            Action::Data(_) | Action::Nothing => Done::default(),
+            Action::Data(_) | Action::Within(..) | Action::Nothing => Done::default(),
         };
         if done.warnings == 0 {
-            self.executor.warnings.clear();
+            self.executor.forget_warnings(action.catalog().is_some());
         }
         self.executor.ok(done);
         Ok(())
@@ -184,14 +192,16 @@ impl Session {
                     self.take_snapshots().await?;
                 }
             }
-            TransactionStep::End { commits, chains } => {
+            TransactionStep::End { commits, chains, releases } => {
                 let traits = transaction.characteristics().unwrap_or_default();
                 if commits {
                     transaction.commit().await?
                 } else {
                     transaction.roll_back().await
                 }
-                if chains {
+                if releases {
+                    self.process.kill(false);
+                } else if chains {
                     transaction.begin(Characteristics { with_snapshot: false, ..traits });
                 }
             }

@@ -1,22 +1,24 @@
 //! SET. A server checks and computes the values; they are then read back, and kept with the client.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use rhumb_planner::{Access, Dialect, Outgoing, SetPlan, Setting, Target, quote_name, quote_string, refusal};
-use rhumb_wire::{BINARY_CHARSET, Capabilities, Done, SqlError, column_flag, column_type};
+use rhumb_planner::{
+    AUTOCOMMIT_VALUE, Access, Action, Dialect, Hints, IDLE_LIMITS, Outgoing, SetPlan, Setting, Target, quote_string,
+    refusal,
+};
+use rhumb_wire::{Capabilities, Done, SqlError};
 
 use super::Session;
-use crate::backend::{Connection, Settings, Table};
+use super::named::as_parameter;
+use crate::backend::{Connection, Settings};
 use crate::cluster::Profile;
-use crate::exec::Request;
+use crate::exec::{Request, check_size};
 use crate::failure::Failure;
 
 /// In these, a byte of a longer character can look like a quote or a backslash.
 const AMBIGUOUS_CHARSETS: [&str; 10] =
     ["big5", "cp932", "gb18030", "gbk", "sjis", "swe7", "ucs2", "utf16", "utf16le", "utf32"];
-const MOST_VARIABLE_BYTES: usize = 16 << 20;
-/// What is read back of each variable: its value, bytes, character set and collation.
-const FACETS: usize = 4;
 
 /// A new session's settings. A collation that the server does not know gives the default, as it does there.
 pub fn initial(
@@ -31,7 +33,7 @@ pub fn initial(
     let (charset, collation) = (quote_string(charset.as_bytes()), quote_string(collation.as_bytes()));
     let names = [
         ("character_set_client", &*charset),
-        ("character_set_results", &charset),
+        ("character_set_results", &format!("{charset} COLLATE {collation}")),
         ("collation_connection", &collation),
     ];
     // The mode is always set: a server whose default had changed would read strings otherwise than Rhumb does.
@@ -43,7 +45,7 @@ pub fn initial(
 
 fn dialect_of(settings: &Settings, profile: &Profile) -> Result<Dialect, SqlError> {
     let text = |name| settings.system(name).map(|literal| literal.trim_matches('\''));
-    let mut charsets = ["character_set_client", "character_set_results"].into_iter().filter_map(text);
+    let mut charsets = [text("character_set_client"), settings.results_charset()].into_iter().flatten();
     if let Some(charset) = charsets.find(|charset| AMBIGUOUS_CHARSETS.contains(charset)) {
         return Err(refusal::because(
             format!("the character set {charset} is not supported for connections"),
@@ -61,7 +63,7 @@ fn dialect_of(settings: &Settings, profile: &Profile) -> Result<Dialect, SqlErro
 
 impl Session {
     pub(super) async fn set(&mut self, plan: &SetPlan, request: &Request<'_>) -> Result<Done, Failure> {
-        let mut done = Done::default();
+        let (mut done, mut autocommit) = (Done::default(), None);
         if let Some(template) = &plan.statement {
             let (snapshot, executor, mut outgoing) =
                 (self.executor.snapshot.clone(), &mut self.executor, Outgoing::default());
@@ -74,13 +76,13 @@ impl Session {
             let (group, _, mut lease) = executor.lease_anywhere(&snapshot, None, Access::PrimaryRead, None).await?;
             let outcome = self.assign(&mut lease, &outgoing, plan, request).await;
             self.executor.transaction.take_back(group, lease);
-            done = outcome?;
+            (done, autocommit) = outcome?;
         }
         if let Some(consistency) = plan.consistency {
             self.consistency = consistency;
             self.follow_account();
         }
-        if let Some(autocommit) = plan.autocommit {
+        if let Some(autocommit) = plan.autocommit.or(autocommit) {
             if autocommit && !self.executor.values.autocommit {
                 self.executor.transaction.commit().await?;
             }
@@ -89,70 +91,117 @@ impl Session {
         Ok(done)
     }
 
+    /// SET STATEMENT.
+    pub(super) async fn act_within(
+        &mut self,
+        plan: &SetPlan,
+        action: &Action,
+        request: &Request<'_>,
+        (hints, pin): (Hints, Hints),
+    ) -> Result<(), Failure> {
+        let (settings, dialect, consistency) = (self.executor.settings.clone(), self.dialect, self.consistency);
+        let outcome = async {
+            match plan.plain(&request.statement) {
+                Some(changes) => self.executor.settings = settings.with(changes),
+                None => drop(self.set(plan, request).await?),
+            }
+            if self.dialect != dialect {
+                return Err(refusal::because("SET STATEMENT would change how SQL is read", "use SET before it").into());
+            }
+            self.act(action, request.statement, hints, pin, request.protocol).await
+        };
+        let outcome = outcome.await;
+        (self.executor.settings, self.consistency) =
+            (self.executor.settings.restored(&plan.changes, &settings), consistency);
+        self.follow_account();
+        self.set_dialect(dialect);
+        outcome
+    }
+
+    /// Returns any value for `autocommit` too.
     async fn assign(
         &mut self,
         connection: &mut Connection,
         outgoing: &Outgoing,
         plan: &SetPlan,
         request: &Request<'_>,
-    ) -> Result<Done, Failure> {
+    ) -> Result<(Done, Option<bool>), Failure> {
         connection.send(&[outgoing], request.protocol, request.statement.parameters).await?;
         let done = connection.outcome().await?;
-        let outcome = self.read_back(connection, plan, done.warnings > 0).await;
-        // It has variables now that nobody knows of.
-        outcome.map(|()| done).inspect_err(|_| connection.discard())
+        self.executor.forget_warnings(done.warnings > 0);
+        let outcome = async {
+            if done.warnings > 0 {
+                self.executor.fetch_warnings(connection, None).await?;
+            }
+            self.read_back(connection, &plan.changes).await
+        };
+        // It may have a character set that Rhumb cannot read.
+        outcome.await.map(|autocommit| (done, autocommit)).inspect_err(|_| connection.discard())
     }
 
-    async fn read_back(
-        &mut self,
-        connection: &mut Connection,
-        plan: &SetPlan,
-        has_warnings: bool,
-    ) -> Result<(), Failure> {
-        self.executor.warnings.clear();
-        if has_warnings {
-            self.executor.fetch_warnings(connection, None).await?;
+    async fn read_back(&mut self, connection: &mut Connection, changes: &[Setting]) -> Result<Option<bool>, Failure> {
+        let (mut values, mut autocommit, mut kept) = (self.executor.values.clone(), None, Vec::new());
+        let profile = self.executor.snapshot.profile.clone();
+        for (setting, value) in connection.read_variables(changes, &profile.collations).await? {
+            match &setting {
+                Setting::User(name) if name == AUTOCOMMIT_VALUE => autocommit = Some(switch(&value)?),
+                Setting::System(name) if name == "last_insert_id" => {
+                    // It has no default to go back to, and no statement sees the connection's own.
+                    connection.assume(connection.settings().restored(&[setting], &Settings::default()));
+                    values.last_insert_id = value.parse().unwrap_or(0);
+                }
+                // The clock runs again after a value of 0.
+                Setting::System(name) if name == "timestamp" => {
+                    let later = connection.read_variables(std::slice::from_ref(&setting), &profile.collations).await?;
+                    connection.doubt(std::slice::from_ref(&setting));
+                    kept.push((setting, if later[0].1 == value { value } else { "DEFAULT".to_owned() }));
+                }
+                Setting::System(name) => match IDLE_LIMITS.iter().position(|limit| limit == name) {
+                    Some(number) => values.idle_limits[number] = value.parse().ok(),
+                    None => kept.push((setting, value)),
+                },
+                Setting::User(_) => kept.push((setting, value)),
+            }
         }
-        let facets = plan.changes.iter().map(|setting| match setting {
-            Setting::System(name) => format!("@@session.{name}, NULL, NULL, NULL"),
-            Setting::User(name) => format!("@{0}, HEX(@{0}), CHARSET(@{0}), COLLATION(@{0})", quote_name(name)),
-        });
-        let values = connection.select(format!("SELECT {} LIMIT 1", facets.collect::<Vec<_>>().join(", "))).await?;
-        let changes =
-            plan.changes.iter().enumerate().map(|(index, setting)| (setting.clone(), literal(&values, index * FACETS)));
-        let settings = self.executor.settings.with(changes);
-        let dialect = dialect_of(&settings, &self.executor.snapshot.profile)?;
-        if settings.size() > MOST_VARIABLE_BYTES {
-            return Err(refusal::because(
-                "the session's variables would hold more than 8 MB",
-                "pass large values as parameters",
-            )
-            .into());
+        let has_own = kept.len() < changes.len();
+        let settings = self.executor.settings.with(kept);
+        let dialect = dialect_of(&settings, &profile)?;
+        check_size(&settings)?;
+        if has_own {
+            let autocommit = connection.has_autocommit();
+            connection.configure(&settings, autocommit).await?;
+        } else if connection.has_settings(&settings) {
+            connection.assume(settings.clone());
         }
-        connection.assume(settings.clone());
-        self.executor.settings = settings;
+        (self.executor.settings, self.executor.values) = (settings, values);
         self.set_dialect(dialect);
-        Ok(())
+        self.follow_idle_limits();
+        Ok(autocommit)
+    }
+
+    /// A client that stops reading holds its locks just as one that stops sending.
+    pub(super) fn follow_idle_limits(&mut self) {
+        let executor = &mut self.executor;
+        let own = executor.settings.system("net_write_timeout").and_then(|seconds| seconds.parse().ok());
+        let seconds = own.or(executor.values.idle_limits[0]);
+        executor.client.socket.patience = seconds.map(|seconds| Duration::from_secs(seconds.into()));
+    }
+
+    /// How long the client may now take to send a command.
+    #[inline]
+    pub(super) fn idle_limit(&self) -> Option<Duration> {
+        let (transaction, [wait, any, reading, writing]) =
+            (&self.executor.transaction, self.executor.values.idle_limits);
+        let own = || if transaction.has_written() { writing } else { reading };
+        let of_transaction = transaction.is_open().then(|| [own(), any].into_iter().flatten().find(|&limit| limit > 0));
+        of_transaction.flatten().or(wait).map(|seconds| Duration::from_secs(seconds.into()))
     }
 }
 
-/// An expression with the value and the type of the variable whose facets start at column `at`.
-fn literal(values: &Table, at: usize) -> String {
-    let cell = values.rows.first().and_then(|row| row.get(at)?.as_deref());
-    let Some((column, bytes)) = values.column(at).zip(cell) else { return "NULL".to_owned() };
-    let text = String::from_utf8_lossy(bytes);
-    match (column.type_code, values.text(at + 1), values.text(at + 2).zip(values.text(at + 3))) {
-        (column_type::DOUBLE, ..) if !text.contains('e') => format!("{text}e0"),
-        (column_type::LONGLONG, Some(_), _) if column.flags & column_flag::UNSIGNED != 0 => {
-            format!("CAST({text} AS UNSIGNED)")
-        }
-        (code, ..)
-            if column.charset == BINARY_CHARSET
-                && (column_type::fixed_width(code).is_some() || code == column_type::DECIMAL) =>
-        {
-            text.into_owned()
-        }
-        (_, Some(hex), Some((charset, collation))) => format!("_{charset} x'{hex}' COLLATE {}", quote_name(collation)),
-        _ => quote_string(bytes),
+fn switch(literal: &str) -> Result<bool, SqlError> {
+    match as_parameter(literal).to_ascii_uppercase().as_str() {
+        "1" | "'ON'" => Ok(true),
+        "0" | "'OFF'" => Ok(false),
+        _ => Err(SqlError::new(1231, b"42000", "Variable 'autocommit' can't be set to this value; use 0 or 1")),
     }
 }

@@ -26,13 +26,15 @@ pub struct Socket {
     /// Plain TCP pays only for a look at this.
     layers: Option<Box<Layers>>,
     pub outbox: Outbox,
+    /// How long a flush may wait for the peer.
+    pub patience: Option<Duration>,
 }
 
 impl Socket {
     pub fn new(stream: TcpStream) -> io::Result<Self> {
         stream.set_nodelay(true)?;
         SockRef::from(&stream).set_tcp_keepalive(&KEEPALIVE)?;
-        Ok(Self { stream, layers: None, outbox: Outbox::default() })
+        Ok(Self { stream, layers: None, outbox: Outbox::default(), patience: None })
     }
 
     pub fn peer(&self) -> io::Result<std::net::SocketAddr> {
@@ -92,7 +94,14 @@ impl Socket {
 
     #[inline]
     pub fn flush(&mut self) -> impl Future<Output = io::Result<()>> {
-        poll_fn(|context| self.poll_flush(context))
+        let mut timer = None;
+        poll_fn(move |context| match (self.poll_flush(context), self.patience) {
+            (Poll::Pending, Some(patience)) => {
+                let timer = timer.get_or_insert_with(|| Box::pin(tokio::time::sleep(patience)));
+                timer.as_mut().poll(context).map(|()| Err(io::ErrorKind::TimedOut.into()))
+            }
+            (flushed, _) => flushed,
+        })
     }
 
     /// Receives some bytes, and sends meanwhile: a server answers the first of many commands before it reads the last.

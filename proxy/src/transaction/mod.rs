@@ -104,7 +104,7 @@ impl Transaction {
     #[inline]
     pub fn take_back(&mut self, group: &Group, mut lease: Lease) {
         if let Some(member) = self.member(group) {
-            lease.set_deadline(None);
+            lease.clear_limits();
             lease.spanning_turn = None;
             member.lease = Some(lease);
             self.update_watch();
@@ -152,6 +152,10 @@ impl Transaction {
                 group.announce_write().await;
             }
         }
+    }
+
+    pub fn has_written(&self) -> bool {
+        self.members.iter().any(|member| member.has_written)
     }
 
     /// Whether no statement of it has reached a server yet.

@@ -35,6 +35,8 @@ pub enum Command<'a> {
         table: &'a [u8],
         pattern: &'a [u8],
     },
+    ProcessList,
+    Kill(u32),
     Unknown(u8),
 }
 
@@ -42,6 +44,8 @@ impl<'a> Command<'a> {
     pub const QUIT: u8 = COM_QUIT as u8;
     pub const INIT_DB: u8 = COM_INIT_DB as u8;
     pub const QUERY: u8 = COM_QUERY as u8;
+    pub const PROCESS_LIST: u8 = COM_PROCESS_INFO as u8;
+    pub const KILL: u8 = COM_PROCESS_KILL as u8;
     pub const PING: u8 = COM_PING as u8;
     pub const PREPARE: u8 = COM_STMT_PREPARE as u8;
     pub const EXECUTE: u8 = COM_STMT_EXECUTE as u8;
@@ -62,6 +66,8 @@ impl<'a> Command<'a> {
             Self::EXECUTE => Self::Execute { statement: reader.u32()?, arguments: reader.rest() },
             Self::QUIT => Self::Quit,
             Self::INIT_DB => Self::InitDb(reader.rest()),
+            Self::PROCESS_LIST => Self::ProcessList,
+            Self::KILL => Self::Kill(reader.u32()?),
             Self::PING => Self::Ping,
             Self::PREPARE => Self::Prepare(reader.rest()),
             Self::LONG_DATA => {

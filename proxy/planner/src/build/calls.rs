@@ -4,10 +4,10 @@ use rhumb_wire::SqlError;
 
 use super::Builder;
 use super::screen::is_volatile;
-use crate::analysis::{Body, ItemValue, Query};
+use crate::analysis::{Body, Item, ItemValue, Query};
 use crate::plan::{Access, Action, DefinitionKind, LockStep};
 use crate::refusal;
-use crate::text::{Edit, Span};
+use crate::text::{Edit, Piece, SessionValue, Span};
 
 impl Builder<'_, '_> {
     /// Keeps a client away from Rhumb's own locks, by giving any name like theirs a longer start.
@@ -18,10 +18,32 @@ impl Builder<'_, '_> {
             let (before, after) = (" REGEXP_REPLACE(CONVERT(", " USING utf8mb4), '(?i)^_rhumb', '_rhumb_client') ");
             self.analysis.edits.extend([insert(name.start, before), insert(name.end, after)]);
         }
+        if self.syntax.name(at).eq_ignore_ascii_case("IS_USED_LOCK") {
+            let (name, holders) = (Piece::Tokens(Span::one(at)), Piece::Session(SessionValue::LockHolders));
+            // No session has the last id, which stands for one on another proxy.
+            let end = [") , 0) WHEN 0 THEN NULL ".into(), holders, " ELSE 4294967295 END | 0) ".into()].into();
+            self.analysis.edits.extend([
+                Edit { span: Span::one(at), with: [" (CASE IFNULL(".into(), name].into() },
+                Edit { span: Span::one(arguments.end), with: end },
+            ]);
+            self.effects.names_lock_holder = true;
+        }
     }
 
     /// What each column of the result says of the session's locks, if the query calls a lock function.
     pub(super) fn lock_steps(&self, query: &Query) -> Option<Vec<LockStep>> {
+        let items = match &query.body {
+            Body::Block(block) if self.syntax.find(query.span, &["FROM", "WHERE", "HAVING", "LIMIT"]).is_none() => {
+                &block.items[..]
+            }
+            _ => &[],
+        };
+        let span_of = |item: &Item| if let ItemValue::Expression { span, .. } = item.value { Some(span) } else { None };
+        self.lock_steps_of(items.iter().map(span_of).collect())
+    }
+
+    /// The same for any values that come back, as columns or in variables.
+    pub(super) fn lock_steps_of(&self, values: Vec<Option<Span>>) -> Option<Vec<LockStep>> {
         let syntax = self.syntax;
         let step = |at: usize| match syntax.name(at).to_uppercase().as_str() {
             "GET_LOCK" => LockStep::Take,
@@ -29,26 +51,20 @@ impl Builder<'_, '_> {
             "RELEASE_ALL_LOCKS" => LockStep::ReleaseAll,
             _ => LockStep::None,
         };
-        let items = match &query.body {
-            _ if self.lock_calls.is_empty() => return None,
-            Body::Block(block) if self.syntax.find(query.span, &["FROM", "WHERE", "HAVING", "LIMIT"]).is_none() => {
-                &block.items[..]
-            }
-            _ => &[],
+        let whole_call = |value: Option<Span>| {
+            let span = value.map(|span| syntax.unwrapped(span))?;
+            let start = if syntax.is(span.start + 1, ":=") { span.start + 2 } else { span.start };
+            (self.lock_calls.contains(&start) && syntax.next(start + 1) == span.end).then_some(start)
         };
-        let whole_calls = items.iter().map(|item| match item.value {
-            ItemValue::Expression { span, .. }
-                if self.lock_calls.contains(&span.start) && syntax.next(span.start + 1) == span.end =>
-            {
-                Some(span.start)
-            }
-            _ => None,
-        });
-        let whole_calls: Vec<_> = whole_calls.collect();
-        let is_hidden = |at: &usize| step(*at) == LockStep::Take && !whole_calls.contains(&Some(*at));
-        Some(match self.lock_calls.iter().any(is_hidden) {
+        let whole_calls: Vec<_> = values.into_iter().map(whole_call).collect();
+        let targets = &self.assigned.at_end;
+        // A variable tells only the last value that it got.
+        let is_overwritten = (0..targets.len()).any(|index| targets[..index].contains(&targets[index]));
+        let is_hidden =
+            |at: &usize| step(*at) == LockStep::Take && (is_overwritten || !whole_calls.contains(&Some(*at)));
+        (!self.lock_calls.is_empty()).then(|| match self.lock_calls.iter().any(is_hidden) {
             true => vec![LockStep::Unknown],
-            false => whole_calls.into_iter().map(|call| call.map_or(LockStep::None, step)).collect(),
+            false => whole_calls.iter().map(|call| call.map_or(LockStep::None, step)).collect(),
         })
     }
 
@@ -80,7 +96,6 @@ impl Builder<'_, '_> {
 
     pub(super) fn check_calls(&mut self, action: &mut Action) -> Result<(), SqlError> {
         let plan = match action {
-            Action::ExplainRoute(explained) => return self.check_calls(explained),
             Action::Define(definition) if definition.is_broadcast && definition.kind == DefinitionKind::Alter => {
                 return self.check_new_columns();
             }
@@ -92,13 +107,16 @@ impl Builder<'_, '_> {
         {
             return Err(refusal::because(
                 "named locks live on one server",
-                "call their functions in a SELECT without tables",
+                "call their functions in a SELECT, SET or DO without tables",
             ));
         }
         match (self.stored_call.take(), plan) {
             (None, _) => {}
             (Some(name), None) => {
-                return Err(refusal::because(format!("{name} is a stored function"), "call it in a SELECT"));
+                return Err(refusal::because(
+                    format!("{name} is a stored function"),
+                    "call it in a SELECT, or in a SET of user variables",
+                ));
             }
             // Servers do not hold a function to what it declares, so any may write.
             (name, Some(plan)) => {

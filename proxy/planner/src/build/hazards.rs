@@ -84,7 +84,7 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn is_volatile(&self, span: Span) -> bool {
-        self.volatile_calls.iter().any(|&at| span.covers(Span::one(at)))
+        self.volatile_calls.iter().any(|&at| span.covers(Span::one(at))) || self.is_stateful(span)
     }
 
     /// Refuses what neither the shards nor a temporary table can answer as one server would.

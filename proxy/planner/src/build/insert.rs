@@ -279,7 +279,7 @@ impl Builder<'_, '_> {
             // The old row's key and the new row's both belong on this shard.
             let keeps_shard = match value.len() {
                 4 => {
-                    syntax.is_any(value.start, &["VALUES", "VALUE"])
+                    syntax.is_any(value.start, &["VALUES", "VALUE", "LAST_INSERT_ID"])
                         && syntax.is(value.start + 1, "(")
                         && is_same(value.start + 2)
                 }
@@ -325,6 +325,11 @@ impl Builder<'_, '_> {
             syntax.list(insert.updates).filter_map(|item| syntax.expression(syntax.assignment(item).ok()?.1).ok());
         let cause = if !needs.iter().all(is_at_hand) {
             "reads another table"
+        } else if self.is_stateful(insert.updates) {
+            return Err(refusal::because(
+                "ON DUPLICATE KEY UPDATE sets a variable or LAST_INSERT_ID() on several shards",
+                "send the rows one by one, with plain keys",
+            ));
         } else if matches!(insert.values, Values::Selected(_)) && values.any(|value| !value.names.iter().all(is_own)) {
             "names a column of the SELECT"
         } else if matches!(home, Home::Everywhere)

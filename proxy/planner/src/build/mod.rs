@@ -1,5 +1,6 @@
 //! From a statement to its plan: one file for each kind of statement.
 
+mod assignments;
 mod calls;
 mod constraint_names;
 mod define;
@@ -17,6 +18,7 @@ mod reach;
 mod rehearse;
 mod screen;
 mod select;
+mod session;
 mod set;
 mod show;
 mod transaction;
@@ -42,9 +44,6 @@ const UNSUPPORTED: &[&str] = &[
     "CHANGE",
     "CHECKSUM",
     "CLONE",
-    "DEALLOCATE",
-    "DO",
-    "EXECUTE",
     "FLUSH",
     "GET",
     "GRANT",
@@ -52,10 +51,8 @@ const UNSUPPORTED: &[&str] = &[
     "HELP",
     "IMPORT",
     "INSTALL",
-    "KILL",
     "LOAD",
     "LOCK",
-    "PREPARE",
     "PURGE",
     "REPAIR",
     "RESET",
@@ -111,14 +108,17 @@ pub fn plan(statement: &Statement, context: &Context) -> Result<Plan, SqlError> 
         effects: Effects::default(),
         volatile_calls: Vec::new(),
         widening: Vec::new(),
+        assigned: Default::default(),
     };
     let mut action = match syntax.after(0, &["EXPLAIN", "ROUTE"]).filter(|&start| start < syntax.all().end) {
         Some(start) => Action::ExplainRoute(Box::new(builder.action(syntax.all().starting_at(start))?)),
         None => builder.action(syntax.all())?,
     };
     builder.analysis.check_all_read()?;
-    builder.check_calls(&mut action)?;
-    builder.confine_inspection(&mut action)?;
+    let bare = action.bare_mut();
+    builder.check_calls(bare)?;
+    builder.confine_inspection(bare)?;
+    builder.place_assignments(bare)?;
     let fixed = builder.analysis.fixed.iter().map(|&at| (at, statement.text(at).into())).collect();
     Ok(Plan { action, fixed })
 }
@@ -133,6 +133,7 @@ struct Builder<'s, 'a> {
     stored_call: Option<String>,
     /// Edits that only statements whose values get stored need.
     widening: Vec<Edit>,
+    assigned: assignments::Assigned,
 }
 
 impl Builder<'_, '_> {
@@ -147,6 +148,8 @@ impl Builder<'_, '_> {
             return Ok(Action::Data(Box::new(plan)));
         } else if let Some(step) = transaction::step(syntax, span)? {
             return Ok(Action::Transaction(step));
+        } else if let Some(step) = self.session_step(span)? {
+            return Ok(Action::Session(step));
         }
         if syntax.is(first, "SET") {
             self.set(span)
@@ -179,6 +182,8 @@ impl Builder<'_, '_> {
             self.update(span)?
         } else if syntax.is(first, "DELETE") {
             self.delete(span)?
+        } else if syntax.is(first, "DO") && span.len() > 1 {
+            self.evaluation(span)?
         } else if syntax.after(first, &["LOAD", "DATA"]).is_some() {
             self.load(span)?
         } else {
@@ -245,6 +250,7 @@ impl Builder<'_, '_> {
             needs: self.analysis.needs(0..self.analysis.sources.len()),
             is_lookup: false,
             named_locks: None,
+            assignments: None,
             stored_call: None,
             rehearsal: None,
             file: None,

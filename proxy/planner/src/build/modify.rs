@@ -116,7 +116,8 @@ impl Builder<'_, '_> {
             }
             _ => Spread::Refused(crosses_shards()),
         };
-        let may_be_rehearsed = sets_key || matches!(spread, Spread::Refused(_) | Spread::Copies);
+        let may_be_rehearsed =
+            sets_key || !self.assigned.is_empty() || matches!(spread, Spread::Refused(_) | Spread::Copies);
         let plan =
             self.write_plan(span, spread, if write.assigned.is_empty() { Verb::Delete } else { Verb::Update }, targets);
         Ok(DataPlan { rehearsal: may_be_rehearsed.then(|| self.rehearse_modification(write)), ..plan })

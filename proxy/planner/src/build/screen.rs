@@ -32,8 +32,7 @@ fn function(name: &str) -> Option<Function> {
         }
         "LOAD_FILE" => Function::Refused("it reads a server's files"),
         "ROWNUM" => Function::Refused("each shard would count by itself"),
-        "GET_LOCK" | "RELEASE_LOCK" | "RELEASE_ALL_LOCKS" | "IS_FREE_LOCK" => Function::Lock,
-        "IS_USED_LOCK" => Function::Refused("it would name a server's connection, so use IS_FREE_LOCK"),
+        "GET_LOCK" | "RELEASE_LOCK" | "RELEASE_ALL_LOCKS" | "IS_FREE_LOCK" | "IS_USED_LOCK" => Function::Lock,
         "NEXTVAL" | "LASTVAL" | "SETVAL" => Function::Refused(SHARED),
         _ if is_far_function(name) => Function::Refused("it reaches beyond the database"),
         _ => return None,
@@ -58,15 +57,14 @@ impl Builder<'_, '_> {
     /// Returns whether `span` asks for a system variable.
     pub(super) fn screen(&mut self, span: Span) -> Result<bool, SqlError> {
         let (syntax, mut reads_variables) = (self.syntax, false);
+        self.assigned.sets_id |= span.range().any(|at| self.sets_id(at));
         for at in span.range() {
             match syntax.kind(at) {
                 Some(Kind::SystemVariable) => {
                     reads_variables = true;
                     self.screen_variable(at)?;
                 }
-                Some(Kind::Symbol) if syntax.text(at) == b":=" => {
-                    return Err(refusal::because("a variable is assigned inside a statement", "use SET @name = value"));
-                }
+                Some(Kind::Symbol) if syntax.text(at) == b":=" => self.note_assignment(at)?,
                 Some(kind) if kind.is_name() => self.screen_name(at)?,
                 _ => {}
             }
@@ -87,14 +85,17 @@ impl Builder<'_, '_> {
             _ if scope.as_deref() == Some("global") => return Ok(()),
             "autocommit" => SessionValue::Autocommit,
             "in_transaction" => SessionValue::InTransaction,
+            "last_insert_id" | "identity" if self.assigned.sets_id => return Ok(()),
             "last_insert_id" | "identity" => SessionValue::LastInsertId,
             "rhumb_consistency" => SessionValue::Consistency,
             "warning_count" => SessionValue::WarningCount,
             "pseudo_thread_id" => SessionValue::ConnectionId,
-            "error_count" | "last_gtid" => return Err(refusal::because(format!("@@{name} is not available"), SHARED)),
+            "error_count" => SessionValue::ErrorCount,
+            "last_gtid" => return Err(refusal::because(format!("@@{name} is not available"), SHARED)),
             _ => {
                 self.effects.reads_clock |= name == "timestamp";
-                return Ok(());
+                let Some(number) = crate::IDLE_LIMITS.iter().position(|limit| *limit == name) else { return Ok(()) };
+                SessionValue::IdleLimit(number)
             }
         };
         self.analysis.edits.push(Edit { span: Span::one(at), with: [Piece::Session(value)].into() });
@@ -105,7 +106,7 @@ impl Builder<'_, '_> {
         let syntax = self.syntax;
         let arguments = syntax.inside(at + 1);
         if syntax.is(at, "INTO") {
-            return Err(refusal::because("SELECT ... INTO is not supported", "read the result in the client"));
+            return self.note_targets(at);
         } else if syntax.is_any(at, &["TABLE", "PROCEDURE"]) || syntax.is(at, "VALUE") && syntax.is(at + 1, "FOR") {
             return Err(super::unsupported(&String::from_utf8_lossy(
                 syntax.source(Span::new(at, (at + 2).min(syntax.all().end))),
@@ -124,9 +125,8 @@ impl Builder<'_, '_> {
         let name = syntax.name(at).to_uppercase();
         let has_arguments = arguments.is_some_and(|arguments| !arguments.is_empty());
         match function(&name) {
-            Some(Function::Session(SessionValue::LastInsertId)) if has_arguments => {
-                return Err(refusal::because("LAST_INSERT_ID with an argument is not supported", SHARED));
-            }
+            // The connection is then given the session's value.
+            Some(Function::Session(SessionValue::LastInsertId)) if self.assigned.sets_id => {}
             Some(Function::Session(value)) if !has_arguments => {
                 let span = Span::new(at, arguments.map_or(at, |arguments| arguments.end) + 1);
                 self.analysis.edits.push(Edit { span, with: [Piece::Session(value)].into() });

@@ -15,19 +15,24 @@ impl Builder<'_, '_> {
         let syntax = self.syntax;
         let reads_variables = self.screen(span)?;
         let query = self.analysis.query(span)?;
-        let starts_lock =
-            |at| syntax.is(at, "LOCK") || syntax.is(at, "FOR") && syntax.is_any(at + 1, &["UPDATE", "SHARE"]);
         self.effects.counts_found_rows = span.range().any(|at| syntax.is(at, "SQL_CALC_FOUND_ROWS"));
-        let access = match span.range().any(starts_lock) {
-            true => Access::LockingRead,
-            false if reads_variables => Access::PrimaryRead,
-            false => Access::Read,
-        };
+        let access = self.read_access(span, reads_variables);
         let spread = self.spread_read(&query, access).unwrap_or_else(Spread::Refused);
         let is_lookup = access == Access::Read && !self.effects.counts_found_rows && self.is_lookup(&query);
         let named_locks = self.lock_steps(&query);
         let access = if named_locks.is_some() { Access::PrimaryRead } else { access };
         Ok(DataPlan { is_lookup, named_locks, ..self.data_plan(span, access, spread) })
+    }
+
+    pub(super) fn read_access(&self, span: Span, reads_variables: bool) -> Access {
+        let syntax = self.syntax;
+        let starts_lock =
+            |at| syntax.is(at, "LOCK") || syntax.is(at, "FOR") && syntax.is_any(at + 1, &["UPDATE", "SHARE"]);
+        match span.range().any(starts_lock) {
+            true => Access::LockingRead,
+            false if reads_variables => Access::PrimaryRead,
+            false => Access::Read,
+        }
     }
 
     fn is_lookup(&self, query: &Query) -> bool {
@@ -56,7 +61,7 @@ impl Builder<'_, '_> {
         self.check_spreadable(query)?;
         self.widening = self.widening_edits(query.span);
         self.fix_divisors(query.span);
-        let is_streamed = !self.analysis.has_outer_aggregate;
+        let is_streamed = !self.analysis.has_outer_aggregate && self.assigned.is_empty();
         let root = query.roots.first().filter(|_| is_streamed);
         let block = if let Body::Block(block) = &query.body { Some(&**block) } else { None };
         let root = root.filter(|_| block.is_none_or(|block| !self.needs_derived_whole(block)));
@@ -74,6 +79,9 @@ impl Builder<'_, '_> {
             staging.and_then(|staging| self.check_gatherable(query).map(|()| self.gather(query, staging.as_ref())));
         if let (None, Err(refusal)) = (&merge, &gather) {
             return Err(refusal.clone());
+        }
+        if !self.assigned.at_end.is_empty() {
+            return gather.map(|gather| Spread::Finish(Box::new(gather)));
         }
         let probe = self.probe(query, block);
         let has_star = query.span.range().any(|at| syntax.is(at + 1, "*") && (syntax.is_any(at + 2, &["FROM", ","])));

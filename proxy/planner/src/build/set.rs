@@ -6,8 +6,9 @@ use rhumb_wire::SqlError;
 use super::reach::is_servers_own;
 use super::screen::system_variable;
 use super::{Builder, transaction, unsupported};
-use crate::plan::{Action, SetPlan, Setting};
-use crate::text::{Kind, Span, Template};
+use crate::analysis::Block;
+use crate::plan::{AUTOCOMMIT_VALUE, Action, ISOLATION_LEVELS, SetPlan, Setting, TransactionStep};
+use crate::text::{Edit, Kind, Span, Template};
 use crate::{Flavor, refusal};
 
 const CHARACTER_SET: [&str; 3] = ["character_set_client", "character_set_results", "collation_connection"];
@@ -18,9 +19,7 @@ const REFUSED: &[&str] = &[
     "default_storage_engine",
     "default_tmp_storage_engine",
     "enforce_storage_engine",
-    "identity",
     "insert_id",
-    "last_insert_id",
     "resultset_metadata",
     "server_id",
     "skip_replication",
@@ -28,7 +27,6 @@ const REFUSED: &[&str] = &[
     "sql_log_bin",
     "sql_log_off",
     "storage_engine",
-    "timestamp",
 ];
 const REFUSED_PREFIXES: &[&str] =
     &["binlog_", "debug", "gtid_", "pseudo_", "rand_seed", "wsrep_", "profiling", "optimizer_trace"];
@@ -36,7 +34,8 @@ const REFUSED_PREFIXES: &[&str] =
 impl Builder<'_, '_> {
     pub(super) fn set(&mut self, span: Span) -> Result<Action, SqlError> {
         let syntax = self.syntax;
-        let mut plan = SetPlan { statement: None, changes: Vec::new(), autocommit: None, consistency: None };
+        let mut plan =
+            SetPlan { statement: None, changes: Vec::new(), numbers: Vec::new(), autocommit: None, consistency: None };
         let body = span.starting_at(span.start + 1);
         if syntax.is_any(body.start, &["SESSION", "LOCAL"]) && syntax.is(body.start + 1, "TRANSACTION") {
             let traits = transaction::characteristics(syntax, body.starting_at(body.start + 2))?;
@@ -45,14 +44,70 @@ impl Builder<'_, '_> {
             plan.statement = Some(self.text(span, &[]));
             return Ok(Action::Set(plan));
         }
-        let mut kept = Vec::new();
+        if syntax.is(body.start, "STATEMENT") && syntax.dialect.flavor == Flavor::MariaDb {
+            return self.set_for_statement(body.starting_at(body.start + 1), plan);
+        } else if let Some(step) = self.next_transaction(body) {
+            return Ok(Action::Transaction(step));
+        }
+        self.set_items(span, body, plan)
+    }
+
+    fn set_for_statement(&mut self, rest: Span, plan: SetPlan) -> Result<Action, SqlError> {
+        let syntax = self.syntax;
+        let end = syntax.find(rest, &["FOR"]).filter(|end| end + 1 < rest.end).ok_or_else(|| syntax.fault(rest.end))?;
+        let (items, statement) = (Span::new(rest.start, end), rest.starting_at(end + 1));
+        let is_lasting = |setting: &Setting| match setting {
+            Setting::System(name) => !crate::IDLE_LIMITS.contains(&name.as_str()) && name != "last_insert_id",
+            Setting::User(_) => false,
+        };
+        let mut plan = match self.set_items(items, items, plan)? {
+            Action::Set(plan @ SetPlan { autocommit: None, .. }) if plan.changes.iter().all(is_lasting) => plan,
+            _ => return Err(refusal::because("SET STATEMENT cannot set this", "use SET before the statement")),
+        };
+        if syntax.is(statement.start, "SET") {
+            return Err(unsupported("SET STATEMENT before a SET"));
+        }
+        // MariaDB's drivers send their query time-outs so.
+        let is_time_limit = items.len() == 3 && syntax.is(items.start, "max_statement_time");
+        plan.numbers.extend(Some(end - 1).filter(|&at| is_time_limit && syntax.kind(at).is_some_and(Kind::is_number)));
+        Ok(Action::Within(plan, Box::new(self.action(statement)?)))
+    }
+
+    /// `SET @@transaction_isolation = 'READ-COMMITTED'`, which without SESSION is for the next transaction only.
+    fn next_transaction(&mut self, item: Span) -> Option<TransactionStep> {
+        let (syntax, value) = (self.syntax, item.starting_at(item.start + 2));
+        let (None, name) = system_variable(&syntax.name(item.start)) else { return None };
+        if syntax.kind(item.start) != Some(Kind::SystemVariable) || !syntax.is(item.start + 1, "=") || value.len() != 1
+        {
+            return None;
+        }
+        let text = syntax.name(value.start).to_uppercase().replace('-', " ");
+        let (isolation, read_only) = match name.strip_prefix("tx_").or(name.strip_prefix("transaction_"))? {
+            "isolation" => (Some(ISOLATION_LEVELS.into_iter().find(|level| *level == text)?), None),
+            "read_only" if text != "DEFAULT" => (None, Some(self.switch(value)?)),
+            _ => return None,
+        };
+        self.fix(value);
+        Some(TransactionStep::Prepare { isolation, read_only })
+    }
+
+    fn set_items(&mut self, span: Span, body: Span, mut plan: SetPlan) -> Result<Action, SqlError> {
+        let (syntax, mut kept, mut block) = (self.syntax, Vec::new(), Block::default());
         for item in syntax.list(body) {
-            let changes = self.set_item(item, &mut plan)?;
+            let changes = self.set_item(item, &mut plan, &mut block)?;
             kept.extend((!changes.is_empty()).then_some(item));
             plan.changes.extend(changes);
         }
-        if !self.analysis.sources.is_empty() {
-            return Err(refusal::because("SET cannot read tables", "select the value first"));
+        let needs_route = !self.analysis.sources.is_empty()
+            || !self.lock_calls.is_empty()
+            || self.stored_call.is_some()
+            || !self.assigned.is_empty();
+        if needs_route && syntax.list(body).all(|item| syntax.kind(item.start) == Some(Kind::UserVariable)) {
+            self.assigned.at_end = plan.changes;
+            let values: Vec<Span> = kept.iter().map(|item| item.starting_at(item.start + 2)).collect();
+            return Ok(Action::Data(Box::new(self.values_plan(span, &values, block))));
+        } else if !self.analysis.sources.is_empty() {
+            return Err(refusal::because("a SET of system variables cannot read tables", "set a user variable first"));
         } else if kept.is_empty() && plan.autocommit.is_none() && plan.consistency.is_none() {
             return Err(syntax.fault(span.end));
         }
@@ -68,7 +123,7 @@ impl Builder<'_, '_> {
     }
 
     /// The variables that one assignment changes on a server.
-    fn set_item(&mut self, item: Span, plan: &mut SetPlan) -> Result<Vec<Setting>, SqlError> {
+    fn set_item(&mut self, item: Span, plan: &mut SetPlan, block: &mut Block) -> Result<Vec<Setting>, SqlError> {
         let syntax = self.syntax;
         if syntax.is_any(item.start, &["NAMES", "CHARSET", "CHARACTER", "CHAR"]) {
             return match syntax.find(item, &["("]) {
@@ -88,7 +143,7 @@ impl Builder<'_, '_> {
         }
         self.screen(value)?;
         if value.len() > 1 {
-            self.analysis.bind_alone(value)?;
+            block.subqueries.append(&mut self.analysis.bind_alone(value)?.subqueries);
         }
         if syntax.kind(at) == Some(Kind::UserVariable) {
             return Ok(vec![Setting::User(self.user_variable(at)?)]);
@@ -102,8 +157,8 @@ impl Builder<'_, '_> {
             return Err(unsupported("SET GLOBAL"));
         } else if is_for_next_transaction {
             return Err(refusal::because(
-                format!("SET @@{name} is not supported"),
-                "use SET TRANSACTION or SET SESSION TRANSACTION",
+                format!("SET @@{name} must stand alone, with a plain value"),
+                "or use SET TRANSACTION or SET SESSION TRANSACTION",
             ));
         } else if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
             return Err(syntax.fault(at));
@@ -111,10 +166,13 @@ impl Builder<'_, '_> {
         let switch = self.switch(value);
         if name == "autocommit" {
             self.fix(value);
-            plan.autocommit = Some(
-                switch.ok_or_else(|| refusal::because("this value for autocommit is not supported", "write 0 or 1"))?,
-            );
-            return Ok(Vec::new());
+            plan.autocommit = switch;
+            if switch.is_some() {
+                return Ok(Vec::new());
+            }
+            let with = format!(" @{AUTOCOMMIT_VALUE} ").as_str().into();
+            self.analysis.edits.push(Edit { span: Span::new(item.start, at + 1), with });
+            return Ok(vec![Setting::User(AUTOCOMMIT_VALUE.to_owned())]);
         } else if name == "rhumb_consistency" {
             self.fix(value);
             let text: String = value.range().map(|at| syntax.name(at)).collect();
@@ -169,6 +227,7 @@ impl Builder<'_, '_> {
     fn canonical(&self, name: &str) -> Setting {
         let has_old_names = self.syntax.dialect.flavor == Flavor::MariaDb;
         let name = match name {
+            "identity" => "last_insert_id",
             "character_set_connection" => "collation_connection",
             "tx_isolation" | "transaction_isolation" => {
                 if has_old_names {

@@ -26,8 +26,6 @@ impl Builder<'_, '_> {
             Ok(Action::Show(Show::Databases))
         } else if syntax.is_any(at, &["DATABASES", "SCHEMAS"]) {
             self.list_all(&inspect::DATABASES, None, rest)
-        } else if syntax.is_any(at, &["WARNINGS", "ERRORS"]) && is_last {
-            Ok(Action::Show(Show::Warnings { only_errors: syntax.is(at, "ERRORS") }))
         } else if syntax.is(at, "SHARDS") {
             self.show_shards(span.starting_at(at + 1))
         } else if syntax.is(at, "TABLES") {
@@ -47,6 +45,7 @@ impl Builder<'_, '_> {
             self.show_definition(span, at + 1)
         } else if syntax.is_any(at, OF_THE_SERVER) {
             self.screen(span.starting_at(at))?;
+            self.effects.lists_variables = syntax.is(at, "VARIABLES");
             if syntax.is_any(at, &["VARIABLES", "STATUS"]) {
                 self.hide_variables(span.starting_at(at + 1))?;
             }

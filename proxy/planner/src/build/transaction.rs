@@ -27,11 +27,13 @@ pub(super) fn step(syntax: &Syntax, span: Span) -> Result<Option<TransactionStep
     } else if syntax.is_any(first, &["COMMIT", "ROLLBACK"]) {
         let chain = syntax.after(after_work, &["AND", "CHAIN"]);
         let at = chain.or(syntax.after(after_work, &["AND", "NO", "CHAIN"])).unwrap_or(after_work);
-        if syntax.is(at, "RELEASE") {
-            return Err(super::unsupported("ending a transaction with RELEASE"));
+        let release = syntax.after(at, &["RELEASE"]).filter(|_| chain.is_none());
+        syntax.expect_end(release.or(syntax.after(at, &["NO", "RELEASE"])).unwrap_or(at), span)?;
+        TransactionStep::End {
+            commits: syntax.is(first, "COMMIT"),
+            chains: chain.is_some(),
+            releases: release.is_some(),
         }
-        syntax.expect_end(syntax.after(at, &["NO", "RELEASE"]).unwrap_or(at), span)?;
-        TransactionStep::End { commits: syntax.is(first, "COMMIT"), chains: chain.is_some() }
     } else if syntax.is(first, "SAVEPOINT") {
         TransactionStep::Savepoint(savepoint(first + 1)?)
     } else if let Some(at) = syntax.after(first, &["RELEASE", "SAVEPOINT"]) {

@@ -106,7 +106,7 @@ impl Window {
         self.offset.saturating_add(self.count)
     }
 
-    pub(super) fn of(limit: Option<Limit>, statement: &Statement) -> Result<Option<Self>, SqlError> {
+    pub(crate) fn of(limit: Option<Limit>, statement: &Statement) -> Result<Option<Self>, SqlError> {
         let number = |at| {
             let number = whole_number(statement.literal(at)).and_then(|number| u64::try_from(number).ok());
             number.ok_or_else(|| {

@@ -6,7 +6,7 @@ use rhumb_rules::Part;
 use rhumb_wire::{ParameterValue, SqlError};
 
 use super::across::limit_clause;
-use super::{Binding, Change, CrossRead, Load, LocalFile, Numbering, Rehearsal, Verb, Window};
+use super::{Assignments, Binding, Change, CrossRead, Gather, Load, LocalFile, Numbering, Rehearsal, Verb, Window};
 use crate::routing::{KeyList, KeyRule, Keys, Shards, next_member, whole_number};
 use crate::syntax::Limit;
 use crate::text::{Outgoing, Statement, Target, Template};
@@ -48,6 +48,10 @@ pub struct Effects {
     pub ignores_errors: bool,
     /// SQL_CALC_FOUND_ROWS.
     pub counts_found_rows: bool,
+    /// SHOW VARIABLES.
+    pub lists_variables: bool,
+    /// IS_USED_LOCK.
+    pub names_lock_holder: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -133,6 +137,8 @@ pub enum Spread {
     /// The shards' rows one after the other, or their affected rows added up.
     Each(Scatter),
     Read(Box<CrossRead>),
+    /// A gather whose last statement gives no rows, but sets variables or changes a temporary table.
+    Finish(Box<Gather>),
     /// A write to every copy of a broadcast table.
     Copies,
     /// A multi-row INSERT, split by shard.
@@ -156,6 +162,7 @@ pub struct DataPlan {
     pub is_lookup: bool,
     /// If it calls the functions of named locks: one step a column of its result.
     pub named_locks: Option<Vec<LockStep>>,
+    pub assignments: Option<Assignments>,
     /// A stored function that it calls, which a server finds in the connection's default schema.
     pub stored_call: Option<String>,
     /// For a write whose values or rows the shards cannot work out alone.
@@ -230,6 +237,7 @@ impl DataPlan {
         match (&self.spread, route) {
             (Spread::Load(_), _) => Ok(Route::Spread),
             _ if !is_plain || !self.key_checks.iter().all(keeps_shard) => self.rehearsed(),
+            (_, Route::Spread) if self.assignments.is_some() && self.verb.is_some() => self.rehearsed(),
             (Spread::Refused(_), Route::Spread) if self.rehearsal.is_some() => self.rehearsed(),
             (Spread::Refused(refusal), Route::Spread) => Err(refusal.clone()),
             _ => Ok(route),

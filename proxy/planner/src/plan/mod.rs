@@ -21,7 +21,10 @@ pub use inspection::Inspection;
 pub use load::{Load, LocalFile, Splitter};
 pub use rehearsal::{Batch, FACTS, Rehearsal, WriteBack};
 pub(crate) use rehearsal::{Cell, Home, Moving, Writing};
-pub use session::{ISOLATION_LEVELS, SetPlan, Setting, Show, TransactionStep};
+pub use session::{
+    AUTOCOMMIT_VALUE, Assignments, IDLE_LIMITS, ISOLATION_LEVELS, Operand, SessionStep, SetPlan, Setting, Show,
+    TransactionStep,
+};
 pub(crate) use tables::Copies;
 pub use tables::{Definition, DefinitionKind, Maintenance};
 
@@ -50,6 +53,9 @@ pub enum Action {
     Draw(Draws),
     Transaction(TransactionStep),
     Set(SetPlan),
+    /// SET STATEMENT: variables that last for one statement.
+    Within(SetPlan, Box<Action>),
+    Session(SessionStep),
     Use(String),
     Show(Show),
     ExplainRoute(Box<Action>),
@@ -63,7 +69,29 @@ impl Action {
             Self::Data(plan) => plan.catalog.as_deref(),
             Self::Define(definition) => Some(&definition.catalog),
             Self::Maintain(maintenance) => Some(&maintenance.catalog),
+            Self::Within(_, action) => action.catalog(),
             _ => None,
         }
+    }
+
+    /// The statement itself, without any SET STATEMENT before it.
+    pub fn bare(&self) -> &Self {
+        if let Self::Within(_, action) = self { action } else { self }
+    }
+
+    /// The same without EXPLAIN ROUTE.
+    pub(crate) fn bare_mut(&mut self) -> &mut Self {
+        match self {
+            Self::ExplainRoute(action) | Self::Within(_, action) => action.bare_mut(),
+            action => action,
+        }
+    }
+
+    pub fn is_preparable(&self) -> bool {
+        use SessionStep::{Deallocate, Execute, ExecuteImmediate, Prepare};
+        !matches!(
+            self.bare(),
+            Self::Session(Prepare { .. } | Execute { .. } | ExecuteImmediate { .. } | Deallocate { .. })
+        )
     }
 }

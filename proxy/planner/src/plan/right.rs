@@ -22,7 +22,9 @@ impl Action {
             Self::Maintain(plan) if plan.only_reads => Right::Read,
             Self::Define(_) | Self::Maintain(_) => Right::Define,
             Self::Transaction(_) | Self::Set(_) | Self::Use(_) | Self::Show(_) => Right::Read,
-            Self::ExplainRoute(_) | Self::Nothing => Right::Read,
+            Self::Within(_, action) => action.right(),
+            // What EXECUTE runs is checked in its turn.
+            Self::Session(_) | Self::ExplainRoute(_) | Self::Nothing => Right::Read,
         }
     }
 }

@@ -4,7 +4,15 @@ use std::sync::Arc;
 
 use rhumb_rules::Consistency;
 
-use crate::{Catalog, Template};
+use super::Window;
+use crate::routing::whole_number;
+use crate::{Catalog, Dialect, Statement, Template};
+
+/// The proxy enforces these itself, as a server would close a shared connection. All but the first are MariaDB's.
+pub const IDLE_LIMITS: [&str; 4] =
+    ["wait_timeout", "idle_transaction_timeout", "idle_readonly_transaction_timeout", "idle_write_transaction_timeout"];
+/// The user variable in which a server works out a value for `autocommit`.
+pub const AUTOCOMMIT_VALUE: &str = "_rhumb_autocommit";
 
 pub const ISOLATION_LEVELS: [&str; 4] = ["READ UNCOMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"];
 
@@ -17,6 +25,8 @@ pub enum TransactionStep {
     End {
         commits: bool,
         chains: bool,
+        /// RELEASE, which ends the session too.
+        releases: bool,
     },
     Savepoint(String),
     RollbackTo(String),
@@ -43,6 +53,8 @@ pub struct SetPlan {
     pub statement: Option<Template>,
     /// The variables to read back from it.
     pub changes: Vec<Setting>,
+    /// For each of `changes`, the position of its value, if all are numbers that need no server to check them.
+    pub(crate) numbers: Vec<usize>,
     pub autocommit: Option<bool>,
     /// `Some(None)` for the user's own.
     pub consistency: Option<Option<Consistency>>,
@@ -51,12 +63,58 @@ pub struct SetPlan {
 #[derive(Debug)]
 pub enum Show {
     Databases,
-    Warnings {
-        only_errors: bool,
-    },
     /// Some shards of a database.
     Shards {
         catalog: Arc<Catalog>,
         shards: Vec<u32>,
     },
+}
+
+impl SetPlan {
+    /// The changes with their values, if no server has to work those out.
+    pub fn plain(&self, statement: &Statement) -> Option<Vec<(Setting, String)>> {
+        let value = |&at: &usize| String::from_utf8_lossy(statement.text(at)).into_owned();
+        (!self.numbers.is_empty()).then(|| self.changes.iter().cloned().zip(self.numbers.iter().map(value)).collect())
+    }
+}
+
+/// What a statement sets, besides rows.
+#[derive(Debug)]
+pub struct Assignments {
+    /// The targets of INTO or SET come first, in order.
+    pub variables: Vec<Setting>,
+    /// It calls LAST_INSERT_ID with a value.
+    pub sets_id: bool,
+}
+
+/// An expression without tables.
+#[derive(Debug)]
+pub struct Operand {
+    pub text: Template,
+    /// Its name, if it is no more than a user variable.
+    pub variable: Option<String>,
+    /// Its position, if it is one token.
+    pub(crate) lone: Option<usize>,
+}
+
+impl Operand {
+    /// Its value as text, if it is a string or a whole number.
+    pub fn plain(&self, statement: &Statement, dialect: Dialect) -> Option<Vec<u8>> {
+        let at = self.lone.filter(|&at| statement.literal_end(at).is_some())?;
+        let number = || whole_number(statement.literal(at)).map(|number| number.to_string().into_bytes());
+        statement.string_bytes(at, dialect).or_else(number)
+    }
+}
+
+/// Names are in lower case.
+#[derive(Debug)]
+pub enum SessionStep {
+    ProcessList { is_full: bool },
+    Kill { only_query: bool, id: Operand },
+    Warnings { only_errors: bool, window: Window },
+    WarningCount { only_errors: bool },
+    Prepare { name: String, text: Operand },
+    Execute { name: String, values: Vec<Operand> },
+    ExecuteImmediate { text: Operand, values: Vec<Operand> },
+    Deallocate { name: String },
 }

@@ -89,7 +89,10 @@ impl Syntax<'_> {
             if !self.is_any(last.start, &["SELECT", "("]) {
                 return Err(self.fault(last.start));
             }
-            let is_tail = |&at: &usize| matches!(self.clause_at(at), Some(("ORDER" | "LIMIT" | "LOCK", _)));
+            let is_tail = |&at: &usize| match self.clause_at(at) {
+                Some(("INTO", _)) => self.inside(last.start).is_some(),
+                clause => matches!(clause, Some(("ORDER" | "LIMIT" | "LOCK", _))),
+            };
             let tail = self.outer(last).find(is_tail).unwrap_or(last.end);
             if self.inside(last.start).is_some() {
                 self.expect_end(self.next(last.start), Span::new(last.start, tail))?;
@@ -126,7 +129,7 @@ impl Syntax<'_> {
         if self.kind(at) != Some(Kind::Word) || at > 0 && self.is(at - 1, "FOR") {
             return None;
         }
-        let plain = ["FROM", "WHERE", "HAVING", "LIMIT"].into_iter().find(|word| self.is(at, word));
+        let plain = ["FROM", "WHERE", "HAVING", "LIMIT", "INTO"].into_iter().find(|word| self.is(at, word));
         let follows_offset = at > 2 && self.is(at - 3, "OFFSET");
         let fetches = self.is(at, "OFFSET") && self.is(at + 3, "FETCH") || self.is(at, "FETCH") && !follows_offset;
         if fetches && self.dialect.flavor == crate::Flavor::MariaDb {
@@ -151,7 +154,10 @@ impl Syntax<'_> {
         let mut allowed = ORDER.iter();
         for (index, &(at, (keyword, length))) in starts.iter().enumerate() {
             let body = Span::new(at + length, end_of(index + 1));
-            if body.is_empty() || !allowed.any(|next| *next == keyword) {
+            // It may stand before FROM, or before or after the lock.
+            if keyword == "INTO" {
+                continue;
+            } else if body.is_empty() || !allowed.any(|next| *next == keyword) {
                 return Err(self.fault(at));
             }
             match keyword {

@@ -190,6 +190,10 @@ impl Walk<'_, '_> {
         }
         let steps = self.found.steps.len();
         let end = match syntax.kind(at) {
+            // All that follows is the value, whatever its operators.
+            Some(Kind::UserVariable) if span.len() > 1 && syntax.is(at + 1, ":=") => {
+                self.expression(span.starting_at(at + 2))?
+            }
             Some(Kind::UserVariable | Kind::SystemVariable) => at + 1,
             _ if !syntax.is_name(at) => return Err(syntax.fault(at)),
             _ if syntax.is(at, "CASE") => self.case(span)?,

@@ -6,6 +6,7 @@ mod like;
 mod lines;
 mod statement;
 mod template;
+mod values;
 
 pub(crate) use hints::Aim;
 pub use hints::{Hints, Role};

@@ -19,7 +19,12 @@ pub(crate) enum SessionValue {
     Autocommit,
     InTransaction,
     WarningCount,
+    ErrorCount,
     Consistency,
+    /// One of [`crate::IDLE_LIMITS`].
+    IdleLimit(usize),
+    /// The branches of a CASE from a server's connection ids to Rhumb's.
+    LockHolders,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -34,7 +39,12 @@ pub struct SessionValues {
     pub autocommit: bool,
     pub in_transaction: bool,
     pub warning_count: u16,
+    pub error_count: u16,
     pub consistency: Consistency,
+    /// The seconds of each of [`crate::IDLE_LIMITS`] that the client has set.
+    pub idle_limits: [Option<u32>; 4],
+    /// For IS_USED_LOCK: the server's id of each connection that holds named locks, with its session's.
+    pub lock_holders: Vec<(u32, u32)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -225,7 +235,7 @@ impl Template {
                     [name, suffix].into_iter().for_each(|text| put_doubling(b'`', text.as_bytes(), &mut out.sql));
                     out.sql.push(b'`');
                 }
-                Piece::SourceAlias { span, longest } => put_alias(statement.source(*span), *longest, &mut out.sql),
+                Piece::SourceAlias { span, longest } => put_alias(statement, *span, *longest, &mut out.sql),
                 Piece::Session(value) => out.push(&target.session.sql(*value)),
                 Piece::Slot(number) => out.append(target.fillings[*number]),
                 Piece::Fetched(number) => target.fillings.get(*number).into_iter().for_each(|rows| out.append(rows)),
@@ -251,6 +261,14 @@ impl SessionValues {
             SessionValue::InTransaction => unsigned(self.in_transaction.into()),
             SessionValue::Consistency => text(self.consistency.name()),
             SessionValue::WarningCount => unsigned(self.warning_count.into()),
+            SessionValue::ErrorCount => unsigned(self.error_count.into()),
+            SessionValue::IdleLimit(number) => match self.idle_limits[number] {
+                Some(seconds) => unsigned(seconds.into()),
+                None => format!(" @@session.{} ", crate::IDLE_LIMITS[number]),
+            },
+            SessionValue::LockHolders => {
+                self.lock_holders.iter().map(|(connection, id)| format!(" WHEN {connection} THEN {id} ")).collect()
+            }
         }
     }
 }
@@ -270,8 +288,8 @@ fn put_doubling(quote: u8, text: &[u8], out: &mut Vec<u8>) {
     }
 }
 
-fn put_alias(source: &[u8], longest: usize, out: &mut Vec<u8>) {
-    let mut name = String::new();
+pub(super) fn put_alias(statement: &Statement, span: Span, longest: usize, out: &mut Vec<u8>) {
+    let (source, mut name) = (statement.source(span), String::new());
     // A name is at most three bytes a character, and MySQL puts question marks for the rest.
     let storable = |character| if ('\u{1}'..'\u{FFFD}').contains(&character) { character } else { '?' };
     for character in String::from_utf8_lossy(source).chars().map(storable) {

@@ -146,9 +146,13 @@ impl Group {
         (!self.ready_primary().is_some_and(Member::is_responsive), !self.primary().backend.has_room())
     }
 
+    pub fn has_other_proxies(&self) -> bool {
+        self.primary().has_company.load(Acquire)
+    }
+
     /// Has the other proxies, if there are any, read the tables again before a client hears of a change to them.
     pub async fn announce_new_tables(&self) -> Result<(), Failure> {
-        if self.primary().has_company.load(Acquire) {
+        if self.has_other_proxies() {
             self.connect_apart().await?.run(presence::announcement()).await?;
         }
         Ok(())

@@ -6,7 +6,6 @@ mod steps;
 
 use std::collections::BTreeMap;
 
-use futures_util::future::join_all;
 use progress::{ShardState, Turn};
 use rhumb_planner::{Access, Definition, DefinitionKind, Role};
 use rhumb_rules::ShardList;
@@ -14,6 +13,7 @@ use rhumb_wire::Done;
 use steps::Steps;
 
 use super::leases::Share;
+use super::together;
 use super::{Executor, Request, name_logically};
 use crate::cluster::Snapshot;
 use crate::failure::Failure;
@@ -76,7 +76,7 @@ impl Executor {
         let states = vec![ShardState::default(); definition.parts().count()];
         let mut run = Run { steps, shares, states, failures: BTreeMap::new(), done: Done::default(), warnings: vec![] };
         let outcome = run.carry_out().await;
-        join_all(run.shares.iter_mut().map(|share| run.steps.unlock(&mut share.lease))).await;
+        together(run.shares.iter_mut().map(|share| run.steps.unlock(&mut share.lease))).await;
         for message in run.warnings.iter_mut().filter_map(|row| row.last_mut()?.as_mut()) {
             name_logically(message, Some(&definition.catalog), self.values.database.as_deref());
         }
@@ -130,7 +130,7 @@ impl Run<'_, '_> {
             Ok::<_, Failure>((definitions, steps.journal.read(&mut share.lease).await?))
         };
         let mut attempts = Vec::new();
-        for answer in join_all(self.shares.iter_mut().map(read)).await {
+        for answer in together(self.shares.iter_mut().map(read)).await {
             let (definitions, of_group) = answer?;
             attempts.extend(of_group.into_iter().filter(|(shard, ..)| definitions.iter().any(|(own, _)| own == shard)));
             definitions.into_iter().for_each(|(shard, definition)| self.states[shard as usize].definition = definition);
@@ -173,7 +173,7 @@ impl Run<'_, '_> {
             }
             attempts
         };
-        for (shard, state, outcome) in join_all(self.shares.iter_mut().map(work)).await.into_iter().flatten() {
+        for (shard, state, outcome) in together(self.shares.iter_mut().map(work)).await.into_iter().flatten() {
             self.states[shard as usize] = state;
             match outcome {
                 Ok((done, warnings)) => self.count(shard, done, warnings),
@@ -199,7 +199,7 @@ impl Run<'_, '_> {
         })?;
         if self.steps.definition.kind == DefinitionKind::Drop {
             // The tables are gone, whatever becomes of this.
-            join_all(self.shares.iter_mut().map(|share| self.steps.journal.forget_tables(&mut share.lease))).await;
+            together(self.shares.iter_mut().map(|share| self.steps.journal.forget_tables(&mut share.lease))).await;
         }
         // A DROP that failed and yet dropped some tables has done the same on all shards.
         let has_effect = self.states[0].attempt.as_ref().is_some_and(|attempt| attempt.after.is_some());

@@ -73,7 +73,7 @@ impl Executor {
         }
         connection.send(&creations.iter().collect::<Vec<_>>(), protocol, request.statement.parameters).await?;
         connection.start();
-        if self.settings.system("character_set_results") != Some("'utf8mb4'") || self.session_window().is_some() {
+        if self.settings.results_charset() != Some("utf8mb4") || self.session_window().is_some() {
             self.settings =
                 self.settings.with_system([("character_set_results", "'utf8mb4'"), ("sql_select_limit", "DEFAULT")]);
         }
@@ -276,8 +276,12 @@ fn over_budget(budget: usize) -> SqlError {
 
 /// Runs while the client goes on. A connection that cannot be cleaned is closed, and its tables with it.
 pub fn clean_up<'t>(mut lease: Lease, tables: impl Iterator<Item = &'t String>) {
-    let sql = format!("DROP TEMPORARY TABLE IF EXISTS {}", tables.map(String::as_str).collect::<Vec<_>>().join(", "));
-    lease.set_deadline(None);
+    let tables: Vec<&str> = tables.map(String::as_str).collect();
+    if tables.is_empty() {
+        return;
+    }
+    let sql = format!("DROP TEMPORARY TABLE IF EXISTS {}", tables.join(", "));
+    lease.clear_limits();
     tokio::spawn(async move {
         if lease.is_idle() && lease.run(sql).await.is_err() {
             lease.discard();

@@ -1,36 +1,85 @@
 //! Has a server finish a query on copies of its inputs.
 
-use rhumb_planner::{Access, CrossRead, ShardStatement};
+use std::pin::pin;
+use std::sync::Arc;
+
+use rhumb_planner::{Access, CrossRead, Gather, ShardStatement};
 
 use super::copy::clean_up;
 use super::reshape::Reshape;
 use super::streams::{self, Stream};
-use crate::backend::Purpose;
+use crate::backend::{Lease, Purpose};
 use crate::exec::leases::Share;
 use crate::exec::{Execution, Executor};
 use crate::failure::Failure;
 
 impl Executor {
     pub(super) async fn gather(&mut self, execution: Execution<'_>, read: &CrossRead) -> Result<(), Failure> {
-        let Execution { plan, request, binding, snapshot } = execution;
+        let Execution { plan, binding, snapshot, .. } = execution;
         let (gather, shard) = (read.gather.as_ref().map_err(Clone::clone)?, execution.scratch_shard());
-        let group = snapshot.group_of(binding.catalog, shard);
-        let replica = self.replica(group, &[shard], plan.access, request.role).await;
-        let mut lease = group.lease(replica, Purpose::Scratch, false).await?;
-        lease.set_deadline(self.deadline);
+        let (group, mut lease) = (snapshot.group_of(binding.catalog, shard), self.lease_scratch(execution).await?);
         let (session, probe) = (self.settings.clone(), read.probe(&binding, shard).outgoing);
-        let loaded = self.load_inputs(execution, gather, Some(&probe), shard, &mut lease).await;
+        let mut loaded = self.load_inputs(execution, gather, Some(&probe), shard, &mut lease).await;
         self.settings = session;
+        // Even without rows, the probe may have made an assignment.
+        if let Some(assignments) = &plan.assignments {
+            let wanted = Arc::new(lease.settings().clone());
+            lease.doubt(&assignments.variables);
+            if loaded.is_ok() {
+                loaded = lease.configure(&wanted, true).await.and(loaded);
+                self.lend_values(&mut lease, plan);
+            }
+        }
         let last = ShardStatement { shard, outgoing: gather.last(&binding) };
         let mut streams = [Stream::new(Share { group, lease, statements: vec![last] })];
-        let outcome = match loaded {
-            Ok(described) => self.finish(execution, &described, &mut streams).await,
-            Err(failure) => Err(failure),
+        let outcome = async {
+            let outcome = self.finish(execution, &loaded?, &mut streams).await;
+            match &plan.assignments {
+                Some(assignments) => self.read_assigned(&mut streams[0].share.lease, assignments).await.and(outcome),
+                None => outcome,
+            }
         };
+        let outcome = outcome.await;
         let [Stream { share, .. }] = streams;
         clean_up(share.lease, gather.inputs.iter().map(|input| &input.table));
         self.end(rhumb_wire::Done { warnings: self.warning_count(), ..Default::default() }, outcome?);
         Ok(())
+    }
+
+    /// For a last statement that gives no rows, and so needs no probe.
+    pub(in crate::exec) async fn finish_without_rows(
+        &mut self,
+        execution: Execution<'_>,
+        gather: &Gather,
+    ) -> Result<(), Failure> {
+        let Execution { plan, request, binding, .. } = execution;
+        self.check_not_hinted(request)?;
+        self.check_breadth(plan.shards(binding.statement, binding.pin))?;
+        let (session, shard, mut lease) =
+            (self.settings.clone(), execution.scratch_shard(), self.lease_scratch(execution).await?);
+        let outcome = async {
+            // The copies could hide what is wrong with the statement's grouping.
+            if gather.groups_loosely {
+                lease.configure(&self.scratch_settings(), true).await?;
+                self.render(plan, request, shard.into());
+                lease.describe(&self.outgoing.sql).await?;
+            }
+            self.load_inputs(execution, gather, None, shard, &mut lease).await?;
+            (self.settings, self.outgoing) = (session, gather.last(&binding));
+            self.exchange(&mut lease, plan, request, |_| {}).await
+        };
+        let outcome = outcome.await;
+        clean_up(lease, gather.inputs.iter().map(|input| &input.table));
+        outcome
+    }
+
+    async fn lease_scratch(&mut self, execution: Execution<'_>) -> Result<Lease, Failure> {
+        let (Execution { plan, request, binding, snapshot }, shard) = (execution, execution.scratch_shard());
+        let group = snapshot.group_of(binding.catalog, shard);
+        let replica = self.replica(group, &[shard], plan.access, request.role).await;
+        let mut lease = self.stop.unless_raised(pin!(group.lease(replica, Purpose::Scratch, false))).await?;
+        lease.set_limits(self.deadline, Some(&self.stop));
+        Ok(lease)
     }
 
     /// Returns what FOUND_ROWS() is to give.

@@ -1,6 +1,5 @@
 //! Sends changes to their shards, all of a group's at once.
 
-use futures_util::future::join_all;
 use rhumb_planner::{Access, Change, Verb, refusal, summary_counts};
 use rhumb_wire::Done;
 
@@ -9,6 +8,7 @@ use super::{Progress, STATEMENT_START};
 use crate::backend::{Connection, Table};
 use crate::exec::leases::Share;
 use crate::exec::read::protocol_for;
+use crate::exec::together;
 use crate::exec::{Execution, Executor, Request};
 use crate::failure::Failure;
 
@@ -33,7 +33,7 @@ impl Executor {
             self.check_breadth(progress.counted_shards(plan.writes_copies)).map(|()| 0).map_err(Failure::from);
         for wave in shares.chunks_mut(if is_ordered { 1 } else { usize::MAX }) {
             let Ok(met) = outcome else { break };
-            let replies = join_all(wave.iter_mut().map(|share| exchange(share, request)).collect::<Vec<_>>()).await;
+            let replies = together(wave.iter_mut().map(|share| exchange(share, request)).collect::<Vec<_>>()).await;
             outcome = progress.note(wave, replies).map(|more| met + more);
         }
         self.hand_back(shares);

@@ -43,7 +43,8 @@ impl Executor {
             }
         }
         let may_differ = plan.writes_copies && plan.effects.searches && self.isolation().ends_with("COMMITTED");
-        let outcome = match self.write_atomically(execution, route == Route::Rehearsed || may_differ).await {
+        let is_rehearsed = route == Route::Rehearsed || may_differ || plan.assignments.is_some();
+        let outcome = match self.write_atomically(execution, is_rehearsed).await {
             // Outside strict mode, only an INSERT of one row fails on NULL, and a shard's share may be one row.
             Err(Failure::Sql(error))
                 if error.code == NULL_NOT_ALLOWED && matches!(plan.spread, Spread::Rows) && !self.is_strict() =>
@@ -89,6 +90,9 @@ impl Executor {
         done.last_insert_id = first_id.unwrap_or(done.last_insert_id);
         if first_id.is_some() || generates_id && done.last_insert_id != 0 {
             self.values.last_insert_id = done.last_insert_id;
+        }
+        if done.last_insert_id == 0 && execution.plan.assignments.as_ref().is_some_and(|assigned| assigned.sets_id) {
+            done.last_insert_id = self.values.last_insert_id;
         }
         if execution.plan.file.is_some() {
             done.last_insert_id = 0;

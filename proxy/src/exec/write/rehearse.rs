@@ -25,7 +25,7 @@ impl Executor {
         }
         let shard = execution.scratch_shard();
         let mut scratch = snapshot.group_of(binding.catalog, shard).lease(None, Purpose::Rehearsal, true).await?;
-        scratch.set_deadline(self.deadline);
+        scratch.set_limits(self.deadline, Some(&self.stop));
         let outcome = async {
             self.run_on_copies(execution, rehearsal, shard, &mut scratch, progress).await?;
             for write_back in &rehearsal.write_backs {
@@ -72,6 +72,7 @@ impl Executor {
             scratch.run(creation.sql).await?;
         }
         let last = gather.last(&binding);
+        self.lend_values(scratch, plan);
         match plan.file {
             Some(_) => self.relay_file(execution, &last.sql, scratch).await?,
             None => scratch.send(&[&last], protocol_for([&last], false), request.statement.parameters).await?,
@@ -83,18 +84,20 @@ impl Executor {
                 });
             }
         };
-        match scratch.outcome().await {
-            Ok(Done { warnings: 0, .. }) => {}
+        plan.assignments.iter().for_each(|assignments| scratch.doubt(&assignments.variables));
+        let mut outcome = scratch.outcome().await;
+        match &mut outcome {
+            Ok(Done { warnings: 0, .. }) | Err(Failure::Server(_) | Failure::Client) => {}
             Ok(done) => progress.warnings.add(done.warnings, scratch.select(SHOW_WARNINGS).await?, |message| {
                 rename(message);
                 None
             }),
-            Err(Failure::Sql(mut error)) => {
-                rename(&mut error.message);
-                return Err(error.into());
-            }
-            Err(failure) => return Err(failure),
+            Err(Failure::Sql(error)) => rename(&mut error.message),
         }
+        if let Some(assignments) = &plan.assignments {
+            self.read_assigned(scratch, assignments).await?;
+        }
+        outcome?;
         progress.warnings.has_stored = plan.verb != Some(Verb::Upsert);
         let settings = scratch.settings().with_system([("character_set_results", "'utf8mb4'")]);
         scratch.configure(&settings, true).await

@@ -55,6 +55,7 @@ impl<'b, 's, 'a> Shipment<'b, 's, 'a> {
         let mut uses = block.uses.iter().filter(|used| !used.span.is_empty() && span.covers(used.span));
         uses.all(|used| used.of.column().is_some_and(|node| self.builder.owns(block, node)))
             && !block.subqueries.iter().any(|query| span.covers(query.span))
+            && !self.builder.is_stateful(span)
             && !block
                 .calls
                 .iter()

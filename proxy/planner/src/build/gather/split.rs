@@ -24,6 +24,7 @@ impl Gathering<'_, '_, '_> {
             || analysis.has_outer_aggregate
             || query.outputs.is_none()
             || builder.needs_derived_whole(block)
+            || builder.is_stateful(clauses.rows())
             || self.staging.is_some() && self.is_better_copied(query, block)
         {
             return None;
@@ -132,6 +133,7 @@ impl Gathering<'_, '_, '_> {
         let needs_all_rows = block.is_distinct
             || !query.clauses.having.is_empty()
             || block.calls.iter().any(|call| call.window.is_some())
+            || builder.is_stateful(query.span)
             || builder.effects.counts_found_rows;
         query.clauses.limit.filter(|_| !needs_all_rows)?;
         let mut order = Template::default();

@@ -67,7 +67,7 @@ impl Builder<'_, '_> {
         let list = columns.iter().map(staged_column).collect::<Vec<_>>().join(", ");
         let creation = self.around_table(&format!("{head} SELECT {list} FROM "), target, " LIMIT 0");
         let gather =
-            self.gather_for_write(span, Clauses::default(), block, &Staging { edits, ..Staging::default() })?;
+            self.gather_around(span, Clauses::default(), block, Some(&Staging { edits, ..Staging::default() }))?;
         Ok(Box::new(Rehearsal { gather, write_backs, own_table: Some((table, creation)), is_narrowed: true }))
     }
 }

@@ -90,12 +90,12 @@ impl<'b, 's, 'a> ReadBack<'b, 's, 'a> {
 
 impl Builder<'_, '_> {
     /// Has the statement at `span`, whose queries are in `block`, run on copies of what it reads.
-    fn gather_for_write(
+    pub(super) fn gather_around(
         &mut self,
         span: Span,
         clauses: Clauses,
         block: Block,
-        staging: &Staging,
+        staging: Option<&Staging>,
     ) -> Result<Gather, SqlError> {
         let is_nested =
             !block.subqueries.is_empty() || self.analysis.sources.iter().any(|source| source.query().is_some());
@@ -111,7 +111,7 @@ impl Builder<'_, '_> {
             self.fix_divisors(span);
         }
         self.check_gatherable(&query)?;
-        Ok(self.gather(&query, Some(staging)))
+        Ok(self.gather(&query, staging))
     }
 
     pub(super) fn home(&self, target: SourceId) -> Home {

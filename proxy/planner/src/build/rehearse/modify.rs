@@ -42,7 +42,7 @@ impl Builder<'_, '_> {
         staging.edits = self.marking_edits(&write);
         let is_narrowed = write.clauses.limit.is_some() || self.filters_by_key(&write);
         let Modification { span, clauses, block, .. } = write;
-        let gather = self.gather_for_write(span, clauses, block, &staging)?;
+        let gather = self.gather_around(span, clauses, block, Some(&staging))?;
         Ok(Box::new(Rehearsal { gather, write_backs, own_table: None, is_narrowed }))
     }
 
@@ -110,7 +110,11 @@ impl Builder<'_, '_> {
     fn selection(&self, write: &Modification) -> Option<Selection> {
         let Modification { clauses, block, .. } = write;
         let is_in_assignment = |span| clauses.items.covers(span);
-        if block.sources.len() > 1 || !block.subqueries.iter().all(|subquery| is_in_assignment(subquery.span)) {
+        let is_stateful = self.is_stateful(clauses.filter) || self.is_stateful(clauses.order_by);
+        if is_stateful
+            || block.sources.len() > 1
+            || !block.subqueries.iter().all(|subquery| is_in_assignment(subquery.span))
+        {
             return None;
         }
         let scatter = self.scatter(&block.sources, Some(block), |lists| {
