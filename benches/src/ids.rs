@@ -12,7 +12,9 @@ use crate::query::Form;
 use crate::table::{Table, count, decimal};
 use crate::timing::{median, within_deadline};
 
-const ROUND: Duration = Duration::from_secs(1);
+/// Short, so that all contenders meet the same stalls of the machine.
+const TURN: Duration = Duration::from_millis(40);
+const TURNS_A_ROUND: u32 = 10;
 const CLIENTS: [usize; 2] = [1, 16];
 
 /// The first is the baseline.
@@ -52,13 +54,13 @@ pub async fn run(settings: &crate::Settings) -> Result<()> {
         for (team, form) in CLIENTS.into_iter().flat_map(|team| Form::BOTH.map(|form| (team, form))) {
             eprintln!("ids: {rows} rows, {team} at a time, {form}");
             let mut speeds = [const { Vec::new() }; CONTENDERS.len()];
-            for _ in 0..=settings.rounds {
+            for _ in 0..=settings.rounds * TURNS_A_ROUND {
                 for (load, speeds) in loads.iter().zip(&mut speeds) {
                     speeds.push(load.measure(&mut clients[..team], form, rows.into()).await?);
                 }
             }
             for ((name, ..), own) in CONTENDERS.iter().zip(&speeds) {
-                // The first round fills the caches. Ratios are within a round, since the machine's speed drifts.
+                // The first turn fills the caches. Ratios are within a turn, since the machine's speed drifts.
                 let ratio = median(own.iter().zip(&speeds[0]).skip(1).map(|(own, baseline)| own / baseline));
                 table.add([
                     &rows,
@@ -84,7 +86,7 @@ impl Load {
     async fn measure(&self, team: &mut [Conn], form: Form, rows: u64) -> Result<f64> {
         let (start, before) = (Instant::now(), self.sent.get());
         let drive = async |client: &mut Conn| {
-            while start.elapsed() < ROUND {
+            while start.elapsed() < TURN {
                 self.insert(client, form, rows).await.into_diagnostic()?;
             }
             Ok(())

@@ -21,3 +21,4 @@ SELECT COUNT(*) FROM users u CROSS JOIN city a RIGHT JOIN city c ON c.code = u.c
 SELECT COUNT(*) FROM users u JOIN city c JOIN orders o ON o.user_id = u.user_id
 SELECT /*+ SET_VAR(time_zone = '+05:00') */ created_at FROM users !! SET_VAR
 SELECT id, FIRST_VALUE(flags) OVER (PARTITION BY user_id ORDER BY id) + 0 FROM task_record ORDER BY id
+SELECT user_id, AVG(user_id DIV 2), COUNT(DISTINCT name) FROM users GROUP BY user_id ORDER BY 1

@@ -40,6 +40,7 @@ async fn every_physical_table_is_changed_and_a_failed_change_is_finished() {
 
     run(client, "INSERT INTO users VALUES (1), (2), (6)").await;
     run(client, "INSERT INTO notes (user_id, body) VALUES (1, 1), (2, 2), (6, 300)").await;
+    assert_eq!(client.query::<i32, _>("SELECT id FROM notes ORDER BY user_id").await.unwrap(), [1, 2, 3]);
     assert_fails(client, "INSERT INTO notes (user_id) VALUES (1), (3)", "`shop`.`notes`, CONSTRAINT `notes_ibfk_1`")
         .await;
     assert_eq!(shard.query::<i32, _>("SELECT user_id FROM notes_2 ORDER BY 1").await.unwrap(), [2, 6]);

@@ -96,7 +96,7 @@ impl<'s, 'a> Analysis<'s, 'a> {
     /// A query that the analysis passed over could name any table, so there must be none.
     pub fn check_all_read(&self) -> Result<(), SqlError> {
         let is_unread = |&at: &usize| self.syntax.is(at, "SELECT") && !self.selects.contains(&at);
-        self.syntax.all().range().find(is_unread).map_or(Ok(()), |at| Err(self.syntax.fault(at)))
+        self.syntax.words(self.syntax.all()).find(is_unread).map_or(Ok(()), |at| Err(self.syntax.fault(at)))
     }
 
     /// Where the rows that matter of one source are.

@@ -7,7 +7,7 @@ use super::Builder;
 use crate::analysis::{Block, ItemValue, Query, SourceKind};
 use crate::catalog::ColumnType;
 use crate::syntax::Call;
-use crate::text::{Edit, Piece, Span};
+use crate::text::{Edit, Kind, Piece, Span};
 use crate::{Flavor, refusal};
 
 /// Their results have more digits than their declared scale.
@@ -49,11 +49,20 @@ impl Builder<'_, '_> {
                     .iter()
                     .any(|call| call.span == span && call.arguments == name && call.is_aggregate(syntax))
         };
-        uses.any(|used| match used.of.column().and_then(|node| nodes[node].kind) {
-            Some(ColumnType::Float | ColumnType::Bits) => !is_bare(used.span),
-            Some(ColumnType::Double) => has_call(),
-            _ => false,
-        }) || span.range().any(|at| syntax.is(at + 1, "(") && syntax.is_any(at, INEXACT) || self.builds_marked_json(at))
+        // MariaDB gives a quotient of DIV one digit too few, which matters once that sizes a DECIMAL.
+        let has = |words| syntax.words(span).any(|at| syntax.is_any(at, words));
+        let is_cramped = syntax.dialect.flavor == Flavor::MariaDb
+            && has(&["DIV"])
+            && (has(&["AVG", "/"]) || span.range().any(|at| syntax.kind(at) == Some(Kind::Decimal)));
+        is_cramped
+            || uses.any(|used| match used.of.column().and_then(|node| nodes[node].kind) {
+                Some(ColumnType::Float | ColumnType::Bits) => !is_bare(used.span),
+                Some(ColumnType::Double) => has_call(),
+                _ => false,
+            })
+            || span
+                .range()
+                .any(|at| syntax.is(at + 1, "(") && syntax.is_any(at, INEXACT) || self.builds_marked_json(at))
     }
 
     pub(super) fn has_fragile_items(&self, query: &Query) -> bool {
@@ -90,12 +99,15 @@ impl Builder<'_, '_> {
     /// Refuses what neither the shards nor a temporary table can answer as one server would.
     pub(super) fn check_spreadable(&self, query: &Query) -> Result<(), SqlError> {
         let (syntax, sources) = (self.syntax, &self.analysis.sources);
-        if query.span.range().any(|at| syntax.is(at, "MATCH") && !self.only_filters(at, query.clauses.filter)) {
+        if syntax.words(query.span).any(|at| syntax.is(at, "MATCH") && !self.only_filters(at, query.clauses.filter)) {
             return Err(refusal::because(
                 "each shard would rank by its own words",
                 "use MATCH only as a whole condition of the outermost WHERE",
             ));
-        } else if query.span.range().any(|at| syntax.is_name(at) && syntax.name(at).eq_ignore_ascii_case("_rowid")) {
+        } else if syntax
+            .words(query.span)
+            .any(|at| syntax.is_name(at) && syntax.name(at).eq_ignore_ascii_case("_rowid"))
+        {
             return Err(refusal::because("_rowid is not known across shards", "name the primary key's column"));
         } else if self.volatile_calls.iter().any(|&at| syntax.is(at, "RAND") && !syntax.is(at + 2, ")")) {
             return Err(refusal::because(
@@ -174,6 +186,6 @@ impl Builder<'_, '_> {
                 Edit { span: closer, with: ")) ".into() },
             ]
         };
-        span.range().filter(is_narrow).flat_map(widen).collect()
+        syntax.words(span).filter(is_narrow).flat_map(widen).collect()
     }
 }

@@ -16,16 +16,21 @@ impl Builder<'_, '_> {
         self.columns_of(target).iter().position(|column| column.filled == Filled::AutoIncrement)
     }
 
-    /// Each shard would hand out the same ids, so only a table on one shard is left to its server.
+    /// Each physical table would hand out the same ids, so only a table that has one is left to its server.
     pub(super) fn numbering(&self, target: SourceId) -> Option<Numbering> {
         let (catalog, table) = self.analysis.catalog.as_ref().zip(self.analysis.sources[target].table())?;
         let (column, sequence) =
             (&self.columns_of(target)[self.id_position(target)?], SequenceName::of_table(catalog, &table.name));
         // Servers that still allow it on a FLOAT count exactly up to there.
         let most = if let ColumnType::Integer { max, .. } = column.kind { max } else { 1 << 24 };
-        (sequence.defined.is_some() || self.has_several_shards() && !matches!(self.home(target), Home::Whole(_))).then(
-            || Numbering { sequence, table: table.name.clone(), column: column.name.clone(), most, gaps: Vec::new() },
-        )
+        let copies = catalog.rules.shards() * catalog.rules.tables_a_shard(&table.name);
+        (sequence.defined.is_some() || copies > 1 && !matches!(self.home(target), Home::Whole(_))).then(|| Numbering {
+            sequence,
+            table: table.name.clone(),
+            column: column.name.clone(),
+            most,
+            gaps: Vec::new(),
+        })
     }
 
     /// The position of the AUTO_INCREMENT column, if a sequence fills it.
@@ -36,8 +41,8 @@ impl Builder<'_, '_> {
     /// The statement's uses of sequences, if it has any.
     pub(super) fn draws(&mut self, span: Span) -> Result<Option<Draws>, SqlError> {
         let syntax = self.syntax;
-        let calls: Vec<Span> = span
-            .range()
+        let calls: Vec<Span> = syntax
+            .words(span)
             .filter_map(|at| Some(Span::new(at, syntax.after(at, &["NEXT", "VALUE", "FOR"])? + 1)))
             .collect();
         let is_select = syntax.is(span.start, "SELECT");

@@ -11,7 +11,7 @@ use crate::plan::{
     DataPlan, Gap, Home, InsertRows, KeyCheck, Need, Numbering, Rehearsal, Spread, TableNeed, Verb, moves_rows,
 };
 use crate::routing::KeyRule;
-use crate::text::{Edit, Piece, Span, Template};
+use crate::text::{Edit, Kind, Piece, Span, Template};
 use crate::{quote_name, refusal};
 
 /// Where the values of an INSERT stand.
@@ -108,7 +108,13 @@ impl Builder<'_, '_> {
             plan.needs_rehearsal = true;
             return;
         };
-        let mut rows = InsertRows { rule: rule.clone(), keys, rows: Vec::new(), frame: Template::default() };
+        let mut rows = InsertRows {
+            rule: rule.clone(),
+            keys,
+            rows: Vec::new(),
+            edited: Default::default(),
+            frame: Template::default(),
+        };
         if let Values::Rows(spans) = &insert.values
             && let [first, .., last] = spans[..]
             && plan.needs.iter().all(|table| matches!(table.need, Need::AnyCopy))
@@ -116,10 +122,11 @@ impl Builder<'_, '_> {
             let mut edits: Vec<&Edit> = self.analysis.edits.iter().collect();
             edits.sort_by_key(|edit| edit.span.start);
             let from = |at| edits.partition_point(|edit| edit.span.start < at);
-            rows.rows = spans
-                .iter()
-                .map(|row| Template::edited(*row, edits[from(row.start)..from(row.end)].iter().copied()))
-                .collect();
+            let edited = spans.iter().filter_map(|row| {
+                let own = &edits[from(row.start)..from(row.end)];
+                (!own.is_empty()).then(|| (row.start, Template::edited(*row, own.iter().copied())))
+            });
+            (rows.rows, rows.edited) = (spans.clone(), edited.collect());
             rows.frame = self.whole_text(
                 span,
                 &[Edit { span: Span::new(first.start, last.end), with: [Piece::Slot(0), " ".into()].into() }],
@@ -143,15 +150,23 @@ impl Builder<'_, '_> {
             (names, at) = (syntax.list(list).collect(), list.end + 1);
         }
         let tail = span.starting_at(at);
-        if syntax.find(tail, &["RETURNING"]).is_some() {
+        // What follows the rows starts with a word, and most rows have none.
+        let is_word = |at| syntax.kind(at) == Some(Kind::Word) && !syntax.is(at, "NULL");
+        let clauses = if syntax.words(tail.starting_at(at + 1)).any(is_word) {
+            tail
+        } else {
+            Span::new(at, (at + 1).min(tail.end))
+        };
+        if syntax.find(clauses, &["RETURNING"]).is_some() {
             return Err(refusal::because("RETURNING is not supported", "select the rows after the write"));
         }
         let upsert =
-            syntax.outer(tail).find_map(|at| Some((at, syntax.after(at, &["ON", "DUPLICATE", "KEY", "UPDATE"])?)));
+            syntax.outer(clauses).find_map(|at| Some((at, syntax.after(at, &["ON", "DUPLICATE", "KEY", "UPDATE"])?)));
         let (body, updates) =
             upsert.map_or((tail, Span::default()), |(end, start)| (Span::new(at, end), span.starting_at(start)));
         // What follows AS only names the new row.
-        let list = Span::new(at + 1, syntax.find(body, &["AS"]).unwrap_or(body.end));
+        let list =
+            Span::new(at + 1, syntax.find(Span::new(at, body.end.min(clauses.end)), &["AS"]).unwrap_or(body.end));
         let values = if syntax.is_any(at, &["VALUES", "VALUE"]) {
             Values::Rows(syntax.list(list).collect())
         } else if syntax.is(at, "SET") {
@@ -203,7 +218,7 @@ impl Builder<'_, '_> {
         let syntax = self.syntax;
         let literal = |value: Option<Span>| {
             value
-                .map(|value| syntax.unwrapped(value))
+                .map(|value| if value.len() == 1 { value } else { syntax.unwrapped(value) })
                 .filter(|&value| syntax.is_literal(value) || value.len() == 1 && syntax.is(value.start, "DEFAULT"))
                 .map(|value| value.start)
         };

@@ -57,8 +57,8 @@ impl Builder<'_, '_> {
     /// Returns whether `span` asks for a system variable.
     pub(super) fn screen(&mut self, span: Span) -> Result<bool, SqlError> {
         let (syntax, mut reads_variables) = (self.syntax, false);
-        self.assigned.sets_id |= span.range().any(|at| self.sets_id(at));
-        for at in span.range() {
+        self.assigned.sets_id |= syntax.words(span).any(|at| self.sets_id(at));
+        for at in syntax.words(span) {
             match syntax.kind(at) {
                 Some(Kind::SystemVariable) => {
                     reads_variables = true;

@@ -15,7 +15,7 @@ impl Builder<'_, '_> {
         let syntax = self.syntax;
         let reads_variables = self.screen(span)?;
         let query = self.analysis.query(span)?;
-        self.effects.counts_found_rows = span.range().any(|at| syntax.is(at, "SQL_CALC_FOUND_ROWS"));
+        self.effects.counts_found_rows = syntax.words(span).any(|at| syntax.is(at, "SQL_CALC_FOUND_ROWS"));
         let access = self.read_access(span, reads_variables);
         let spread = self.spread_read(&query, access).unwrap_or_else(Spread::Refused);
         let is_lookup = access == Access::Read && !self.effects.counts_found_rows && self.is_lookup(&query);
@@ -28,7 +28,7 @@ impl Builder<'_, '_> {
         let syntax = self.syntax;
         let starts_lock =
             |at| syntax.is(at, "LOCK") || syntax.is(at, "FOR") && syntax.is_any(at + 1, &["UPDATE", "SHARE"]);
-        match span.range().any(starts_lock) {
+        match syntax.words(span).any(starts_lock) {
             true => Access::LockingRead,
             false if reads_variables => Access::PrimaryRead,
             false => Access::Read,
@@ -84,7 +84,7 @@ impl Builder<'_, '_> {
             return gather.map(|gather| Spread::Finish(Box::new(gather)));
         }
         let probe = self.probe(query, block);
-        let has_star = query.span.range().any(|at| syntax.is(at + 1, "*") && (syntax.is_any(at + 2, &["FROM", ","])));
+        let has_star = syntax.words(query.span).any(|at| syntax.is(at, "*") && syntax.is_any(at + 1, &["FROM", ","]));
         Ok(Spread::Read(Box::new(CrossRead { probe, merge, gather, has_star, checked_at: 0.into() })))
     }
 

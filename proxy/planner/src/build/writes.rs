@@ -26,12 +26,8 @@ impl Builder<'_, '_> {
         DataPlan { verb: Some(verb), writes_copies, ..self.data_plan(span, Access::Write, spread) }
     }
 
-    pub(super) fn has_several_shards(&self) -> bool {
-        self.analysis.catalog.as_ref().is_some_and(|catalog| catalog.rules.shards() > 1)
-    }
-
     pub(super) fn has_copies(&self, source: SourceId) -> bool {
-        self.has_several_shards() && self.is_broadcast(source)
+        self.analysis.catalog.as_ref().is_some_and(|catalog| catalog.rules.shards() > 1) && self.is_broadcast(source)
     }
 
     fn is_broadcast(&self, source: SourceId) -> bool {
@@ -79,7 +75,7 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn has_default_keyword(&self) -> bool {
-        self.syntax.all().range().any(|at| self.syntax.is(at, "DEFAULT"))
+        self.syntax.words(self.syntax.all()).any(|at| self.syntax.is(at, "DEFAULT"))
     }
 
     /// Refuses new rows whose `columns` leave out the key.
@@ -110,7 +106,7 @@ impl Builder<'_, '_> {
     pub(super) fn varying_values(&self, span: Span) -> Vec<Span> {
         let syntax = self.syntax;
         let calls = self.volatile_calls.iter().map(|&at| Span::new(at, syntax.next(at + 1)));
-        let variables = span.range().filter(|&at| syntax.kind(at) == Some(Kind::SystemVariable)).map(Span::one);
+        let variables = syntax.words(span).filter(|&at| syntax.kind(at) == Some(Kind::SystemVariable)).map(Span::one);
         calls.filter(|&call| span.covers(call)).chain(variables).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! Plans that read or write rows, and how one execution's values route them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rhumb_rules::Part;
@@ -9,7 +10,7 @@ use super::across::limit_clause;
 use super::{Assignments, Binding, Change, CrossRead, Gather, Load, LocalFile, Numbering, Rehearsal, Verb, Window};
 use crate::routing::{KeyList, KeyRule, Keys, Shards, next_member, whole_number};
 use crate::syntax::Limit;
-use crate::text::{Outgoing, Statement, Target, Template};
+use crate::text::{Outgoing, Span, Statement, Template};
 use crate::{Catalog, refusal};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -90,8 +91,10 @@ fn shards_for<'n>(needs: impl IntoIterator<Item = &'n TableNeed>, statement: &St
 pub(crate) struct InsertRows {
     pub rule: KeyRule,
     pub keys: Vec<usize>,
-    /// Each row's text. Empty for `INSERT ... SET`.
-    pub rows: Vec<Template>,
+    /// Empty for `INSERT ... SET`.
+    pub rows: Vec<Span>,
+    /// The text of those rows that do not go as they are, by their first token.
+    pub edited: BTreeMap<usize, Template>,
     /// With a slot for the rows.
     pub frame: Template,
 }
@@ -405,13 +408,16 @@ impl DataPlan {
             };
             return Ok(self.split(binding).into_iter().map(change).collect());
         };
-        let Binding { statement, catalog, session, .. } = *binding;
+        let statement = binding.statement;
         let (mut shares, shards) =
             (vec![(Outgoing::default(), Vec::new()); insert.rule.part_count()], insert.rule.shards);
         for (number, (&key, row)) in (1..).zip(insert.keys.iter().zip(&insert.rows)) {
             let part = insert.rule.storing(statement.literal(key))?;
             let (share, rows) = &mut shares[part.index(shards)];
-            row.render(statement, &Target::new(Some(catalog), part, session), next_member(share, ","));
+            match insert.edited.get(&row.start) {
+                Some(text) => text.render(statement, &binding.target(part), next_member(share, ",")),
+                None => next_member(share, ",").copy(statement, *row),
+            }
             rows.push(number);
         }
         let shares = shares.into_iter().enumerate().filter(|(_, (_, rows))| !rows.is_empty());
@@ -436,7 +442,14 @@ impl InsertRows {
         let mut each = self.keys.iter().map(|&key| self.rule.storing(statement.literal(key)).ok());
         match self.keys.len() {
             1 => each.try_fold(Shards::None, |_, shard| shard.map(Shards::One)),
-            _ => each.collect::<Option<_>>().map(Shards::of),
+            count if count < self.rule.part_count() => each.collect::<Option<_>>().map(Shards::of),
+            _ => {
+                let (mut is_used, shards) = (vec![false; self.rule.part_count()], self.rule.shards);
+                each.try_for_each(|part| part.map(|part| is_used[part.index(shards)] = true))?;
+                Some(Shards::of(
+                    (0..is_used.len()).filter(|&index| is_used[index]).map(|index| Part::at(index, shards)).collect(),
+                ))
+            }
         }
     }
 }

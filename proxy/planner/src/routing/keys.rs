@@ -66,5 +66,11 @@ pub(crate) fn whole_number(value: ParameterValue) -> Option<i128> {
 fn digits(text: &[u8]) -> Option<i128> {
     let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |digits| (-1, digits));
     let is_number = (1..=37).contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit);
-    is_number.then(|| sign * digits.iter().fold(0, |number, digit| number * 10 + i128::from(digit - b'0')))
+    // 128-bit multiplication is slow, and 18 digits fit in 64 bits.
+    let value =
+        |digits: &[u8]| i128::from(digits.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0')));
+    is_number.then(|| match digits.len() {
+        ..=18 => sign * value(digits),
+        _ => sign * digits.rchunks(18).rev().fold(0, |number, chunk| number * 10_i128.pow(18) + value(chunk)),
+    })
 }

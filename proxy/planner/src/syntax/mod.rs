@@ -28,6 +28,7 @@ pub(crate) struct Syntax<'a> {
     pub dialect: Dialect,
     /// For an opening parenthesis, the position of its partner.
     closers: Vec<u32>,
+    words: Vec<u32>,
 }
 
 impl<'a> Deref for Syntax<'a> {
@@ -58,7 +59,7 @@ pub(crate) fn too_deep() -> SqlError {
 
 impl<'a> Syntax<'a> {
     pub fn new(statement: Statement<'a>, dialect: Dialect) -> Result<Self, SqlError> {
-        let mut syntax = Self { statement, dialect, closers: vec![0; statement.tokens.len()] };
+        let mut syntax = Self { statement, dialect, closers: vec![0; statement.tokens.len()], words: Vec::new() };
         let mut open = Vec::new();
         for (at, token) in statement.tokens.iter().enumerate() {
             match (token.kind, statement.text(at)) {
@@ -69,7 +70,9 @@ impl<'a> Syntax<'a> {
                     None => return Err(syntax.fault(at)),
                 },
                 (Kind::Quoted, name) if !dialect.is_utf8 && !name.is_ascii() => return Err(refusal::name_needs_utf8()),
-                _ => {}
+                (Kind::Symbol, b",") => {}
+                (kind, _) if kind.is_literal() => {}
+                _ => syntax.words.push(at as u32),
             }
         }
         open.pop().map_or(Ok(()), |opener| Err(syntax.fault(opener)))?;
@@ -81,11 +84,13 @@ impl<'a> Syntax<'a> {
     }
 
     /// The position after a token, or after the whole group if the token opens one.
+    #[inline]
     pub fn next(&self, at: usize) -> usize {
         self.closers.get(at).map_or(at, |&closer| at.max(closer as usize)) + 1
     }
 
     /// What stands between the parenthesis at `at` and its partner.
+    #[inline]
     pub fn inside(&self, at: usize) -> Option<Span> {
         self.closers.get(at).filter(|&&closer| closer > 0).map(|&closer| Span::new(at + 1, closer as usize))
     }
@@ -99,15 +104,27 @@ impl<'a> Syntax<'a> {
         std::iter::successors(Some(span.start), |&at| Some(self.next(at))).take_while(move |&at| at < span.end)
     }
 
+    /// The positions in `span` of all but literals, commas and parentheses. A long list of values has none.
+    pub fn words(&self, span: Span) -> impl Iterator<Item = usize> + Clone {
+        let from = |at: usize| self.words.partition_point(|&word| (word as usize) < at);
+        self.words[from(span.start)..from(span.end)].iter().map(|&word| word as usize)
+    }
+
     pub fn find(&self, span: Span, words: &[&str]) -> Option<usize> {
         self.outer(span).find(|&at| self.is_any(at, words))
     }
 
     /// The members of a list with commas.
     pub fn list(&self, span: Span) -> impl Iterator<Item = Span> {
-        let mut start = span.start;
-        let ends = self.outer(span).filter(|&at| self.is(at, ",")).chain((!span.is_empty()).then_some(span.end));
-        ends.map(move |end| Span::new(std::mem::replace(&mut start, end + 1), end))
+        let mut next = (!span.is_empty()).then_some(span.start);
+        std::iter::from_fn(move || {
+            let (start, mut end) = (next?, next?);
+            while end < span.end && !self.is_comma(end) {
+                end = self.next(end);
+            }
+            next = (end < span.end).then_some(end + 1);
+            Some(Span::new(start, end.min(span.end)))
+        })
     }
 
     /// Without the parentheses around all of it, unless they belong to a subquery.
@@ -146,6 +163,7 @@ impl<'a> Syntax<'a> {
         if self.is_name(at) && span.len() <= 3 { Ok(TableName(span)) } else { Err(self.fault(at)) }
     }
 
+    #[inline]
     pub fn is_literal(&self, span: Span) -> bool {
         self.literal_end(span.start) == Some(span.end)
     }

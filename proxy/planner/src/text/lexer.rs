@@ -95,7 +95,10 @@ impl Lexed {
         self.fingerprint.push(dialect.mode_byte());
         let mut scanner = Scanner::new(sql, dialect);
         self.length = loop {
-            scanner.skip_blanks()?;
+            // No blank or comment starts with a later byte.
+            if scanner.peek(0) <= b'/' && !matches!(scanner.peek(0), b',' | b'(' | b')' | b'\'') {
+                scanner.skip_blanks()?;
+            }
             scanner.is_leading = false;
             let start = scanner.at;
             if sql.get(start).is_none_or(|&byte| byte == b';') {
@@ -105,6 +108,8 @@ impl Lexed {
             self.fingerprint.push(kind as u8);
             if kind == Kind::Placeholder {
                 self.placeholders.push(self.tokens.len() as u32);
+            } else if kind == Kind::Symbol && scanner.at == start + 1 {
+                self.fingerprint.push(sql[start]);
             } else if !kind.is_literal() {
                 self.fingerprint.extend_from_slice(&sql[start..scanner.at]);
             }
@@ -305,9 +310,9 @@ impl<'a> Scanner<'a> {
                 self.fraction()
             }
             b'@' => self.variable()?,
-            b'?' => {
+            b'?' | b',' | b'(' | b')' => {
                 self.at += 1;
-                Kind::Placeholder
+                if first == b'?' { Kind::Placeholder } else { Kind::Symbol }
             }
             ..=0x1F | 0x7F => return Err(self.fault()),
             _ => {

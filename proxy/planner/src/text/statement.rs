@@ -146,6 +146,11 @@ impl<'a> Statement<'a> {
         matches!(self.kind(at), Some(Kind::Word | Kind::Symbol)) && self.text(at).eq_ignore_ascii_case(word.as_bytes())
     }
 
+    #[inline]
+    pub(crate) fn is_comma(&self, at: usize) -> bool {
+        self.tokens.get(at).is_some_and(|token| self.sql[token.start as usize] == b',')
+    }
+
     pub(crate) fn is_any(&self, at: usize, words: &[&str]) -> bool {
         words.iter().any(|word| self.is(at, word))
     }
@@ -211,6 +216,7 @@ impl<'a> Statement<'a> {
     }
 
     /// The end of the literal that starts at `at`: a signed number, a string, NULL or a placeholder.
+    #[inline]
     pub(crate) fn literal_end(&self, at: usize) -> Option<usize> {
         match self.kind(at)? {
             kind if kind.is_literal() => Some(at + 1),

@@ -256,7 +256,8 @@ impl Builder<'_, '_> {
     /// Makes the plan depend on the divisors that [`Shipment`] looks at.
     pub(in super::super) fn fix_divisors(&mut self, span: Span) {
         let syntax = self.syntax;
-        let divisors: Vec<_> = span.range().filter(|&at| syntax.is(at, "/") && self.divides_exactly(at)).collect();
+        let divisors: Vec<_> =
+            syntax.words(span).filter(|&at| syntax.is(at, "/") && self.divides_exactly(at)).collect();
         self.analysis.fixed.extend(divisors.into_iter().map(|at| at + 1));
     }
 }

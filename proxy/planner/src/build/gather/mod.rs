@@ -61,7 +61,7 @@ impl Builder<'_, '_> {
             needed.extend(target.columns.iter().copied().chain(target.added.iter().filter_map(|added| added.copy_of)));
         }
         let has_float = needed.iter().any(|&node| self.analysis.graph.nodes[node].kind == Some(ColumnType::Float))
-            || query.span.range().any(|at| self.syntax.is(at, "FLOAT"));
+            || self.syntax.words(query.span).any(|at| self.syntax.is(at, "FLOAT"));
         let mut inputs = self.copies(gathering.copied, &needed, staging);
         inputs.append(&mut gathering.splits);
         Gather { inputs, last, groups_loosely: gathering.groups_loosely, has_float }
