@@ -74,6 +74,7 @@ need_server() {
 # Either client will do, and installing one over the other's package would remove that.
 need_client() {
     have mysql || need mariadb mariadb-client-core mariadb
+    have mysqldump || need mariadb-dump mariadb-client mariadb
 }
 
 need_sysbench() {

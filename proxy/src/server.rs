@@ -49,6 +49,7 @@ impl Server {
         tasks.spawn(session::KillDesk::open(shared.clone()).await.run());
         tasks.spawn(deadlock::watch(cluster.clone(), shared.watchlist.clone()));
         tasks.spawn(cluster.clone().follow_other_proxies());
+        tasks.spawn(cluster.clone().follow_table_locks());
         tasks.spawn(cluster.follow(hangups));
         tasks.spawn(crate::admin::serve(admin, shared.clone()));
         let accepting = tasks.spawn(accept(clients, shared.clone()));

@@ -27,7 +27,7 @@ SHOW CREATE DATABASE shop ;; SHOW CREATE SCHEMA IF NOT EXISTS `shop`
 DESCRIBE information_schema.schemata
 
 -- Nothing else shows.
-SELECT COUNT(*) FROM information_schema.schemata WHERE schema_name <> 'shop' == SELECT COUNT(*) FROM city WHERE FALSE
+SELECT COUNT(*) FROM information_schema.schemata WHERE schema_name NOT IN ('shop', 'information_schema') == SELECT COUNT(*) FROM city WHERE FALSE
 SELECT COUNT(*) FROM information_schema.columns WHERE table_schema <> 'shop' OR table_name LIKE '\_rhumb%' == SELECT COUNT(*) FROM city WHERE FALSE
 SELECT COUNT(*) FROM information_schema.files, information_schema.user_privileges == SELECT COUNT(*) FROM city WHERE FALSE
 SELECT * FROM information_schema.innodb_trx !! Unknown table

@@ -162,6 +162,8 @@ pub struct Table {
     pub is_parent: bool,
     /// A foreign key changes other rows when one of these is deleted or updated.
     pub cascades: bool,
+    /// It is a view without a rule, and reads a table that has rows beyond shard 0.
+    pub is_partial_view: bool,
 }
 
 impl Table {

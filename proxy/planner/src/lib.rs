@@ -18,7 +18,7 @@ mod text;
 pub use build::{Context, plan};
 pub use catalog::{Catalog, Column, ColumnType, Filled, Table, UniqueKey, path};
 pub use constraints::{Breach, Constraints, ForeignKey};
-pub use dictionary::{Dictionary, Fetch, logical_definition};
+pub use dictionary::{Dictionary, Fetch, logical_definition, logical_key, name_tables_logically};
 pub use explain::{Step, explain, shard_ranges};
 pub use plan::*;
 pub use routing::{Alphabet, Shards, aimed_shard};

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use miette::{IntoDiagnostic, miette};
 use mysql_async::Conn;
 use rhumb_planner::{Catalog, Column, ColumnType, Dictionary, Filled, UniqueKey, quote_string};
-use rhumb_rules::Database;
+use rhumb_rules::{Database, TableRule};
 
 use super::Profile;
 use crate::control::{ControlError, select};
@@ -73,6 +73,7 @@ pub async fn read(
     }
     read_unique_keys(conn, &schema, &mut catalog).await.into_diagnostic()?;
     read_side_effects(conn, &schema, &mut catalog).await.into_diagnostic()?;
+    read_views(conn, &schema, &mut catalog).await.into_diagnostic()?;
     let sql =
         format!("SELECT default_character_set_name FROM information_schema.schemata WHERE schema_name = {schema}");
     catalog.charset = select(conn, &sql).await.into_diagnostic()?.pop().unwrap_or_default();
@@ -147,6 +148,30 @@ async fn read_side_effects(conn: &mut Conn, schema: &str, catalog: &mut Catalog)
             table.has_triggers |= is_trigger;
             table.is_parent |= !is_trigger;
             table.cascades |= cascades;
+        }
+    }
+    Ok(())
+}
+
+/// A table may have got its rule after a view of it was made.
+async fn read_views(conn: &mut Conn, schema: &str, catalog: &mut Catalog) -> Result<(), ControlError> {
+    let sql = format!(
+        "SELECT table_name, view_definition FROM information_schema.views WHERE table_schema = {schema} LIMIT {}",
+        u64::MAX
+    );
+    let mut views = select::<(String, String)>(conn, &sql).await?;
+    views.retain(|(name, _)| catalog.rule(name).is_none());
+    let is_spread =
+        |rule: &TableRule| *rule != TableRule::Broadcast && (1..catalog.rules.shards()).any(|shard| rule.uses(shard));
+    let spread = catalog.rules.tables().filter(|(_, rule)| !views.is_empty() && is_spread(rule));
+    let mut partial: Vec<String> = spread.map(|(table, _)| table.to_owned()).collect();
+    while let Some(table) = partial.pop() {
+        // A server prints each table with its schema.
+        let path = rhumb_planner::path(&catalog.rules, &table, 0.into()).to_lowercase();
+        for (name, _) in views.extract_if(.., |(_, definition)| definition.to_lowercase().contains(&path)) {
+            let key = catalog.fold(&name);
+            catalog.tables.entry(key).and_modify(|view| view.is_partial_view = true);
+            partial.push(name);
         }
     }
     Ok(())

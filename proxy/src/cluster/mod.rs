@@ -9,6 +9,7 @@ mod notices;
 mod plans;
 mod profile;
 mod snapshot;
+pub mod table_locks;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -30,6 +31,7 @@ use crate::tls::{self, Acceptor};
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Cluster {
+    pub table_locks: table_locks::TableLocks,
     pub acceptor: Acceptor,
     current: Mutex<Arc<Snapshot>>,
     generation: AtomicU64,
@@ -43,8 +45,10 @@ impl Cluster {
         let acceptor = Acceptor::default();
         tls::check(&rules).and_then(|()| acceptor.follow(rules.proxy.certificate.as_ref()))?;
         let snapshot = Snapshot::load(rules, None).await?;
+        let table_locks = table_locks::TableLocks::default();
+        table_locks.read(&snapshot).await;
         let (generation, current) = (snapshot.generation.into(), Mutex::new(Arc::new(snapshot)));
-        Ok(Self { acceptor, current, generation, refreshed: (Instant::now(), file).into() })
+        Ok(Self { table_locks, acceptor, current, generation, refreshed: (Instant::now(), file).into() })
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {

@@ -41,6 +41,15 @@ const TABLES: &[(&str, &str)] = &[
         PRIMARY KEY (statement, shard)",
     ),
     (
+        "table_locks",
+        "owner BIGINT UNSIGNED NOT NULL COMMENT 'Counts while the named lock _rhumb.locker.OWNER is taken',
+        database_name VARBINARY(256) NOT NULL,
+        table_name VARBINARY(256) NOT NULL COMMENT 'Empty for all tables',
+        is_write BOOLEAN NOT NULL,
+        is_held BOOLEAN NOT NULL COMMENT 'False while its owner waits for older transactions',
+        PRIMARY KEY (owner, database_name, table_name)",
+    ),
+    (
         "sequences",
         "database_name VARBINARY(256) NOT NULL,
         name VARBINARY(264) NOT NULL COMMENT 'A named sequence, or table: and the name of a table',

@@ -1,8 +1,7 @@
 //! Writing replies to a client, with logical names in place of physical ones.
 
 use memchr::memmem;
-use rhumb_planner::Catalog;
-use rhumb_rules::Database;
+use rhumb_planner::{Catalog, name_tables_logically};
 use rhumb_wire::{
     BINARY_CHARSET, Capabilities, Column, Done, EofStyle, Malformed, Protocol, Put, SqlError, StatusFlags, column_type,
     put_row,
@@ -203,20 +202,6 @@ pub fn name_logically(message: &mut Vec<u8>, catalog: Option<&Catalog>, current:
         }
     }
     *message = replace(message, SCRATCH_SCHEMA, current.unwrap_or_default(), qualifies);
-}
-
-/// Replaces each physical table's name in `text`, also where it starts the name of a constraint.
-pub fn name_tables_logically(text: &[u8], rules: &Database) -> Vec<u8> {
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-$".contains(byte) || !byte.is_ascii();
-    let mut named = Vec::with_capacity(text.len());
-    for word in text.chunk_by(|left, right| is_plain(left) == is_plain(right)) {
-        let end = ["_ibfk_", "_chk_"].iter().find_map(|mark| memmem::rfind(word, mark.as_bytes()));
-        let (name, rest) = word.split_at(end.unwrap_or(word.len()));
-        let owner = str::from_utf8(name).ok().and_then(|name| rules.owner_of(name));
-        named.extend_from_slice(owner.map_or(name, |owner| owner.logical().as_bytes()));
-        named.extend_from_slice(rest);
-    }
-    named
 }
 
 pub fn replace(text: &[u8], from: &str, to: &str, is_wanted_before: impl Fn(&[u8]) -> bool) -> Vec<u8> {

@@ -1,11 +1,15 @@
 //! Statements about tables for which shard 0's answer is not the whole one.
 
 use memchr::memmem;
-use rhumb_planner::{Access, Catalog, DataPlan, Fetch, Inspection, Outgoing, SequenceName, Target, logical_definition};
-use rhumb_wire::{Cells, Column, Done, Part, put_row};
+use rhumb_planner::{
+    Access, Catalog, DataPlan, Fetch, Inspection, Outgoing, SequenceName, Target, logical_definition, logical_key,
+    name_tables_logically,
+};
+use rhumb_wire::{Cells, Column, Done, Malformed, Part, put_row};
 
 use super::{Executor, Request};
 use crate::backend::Connection;
+use crate::control::SCRATCH_SCHEMA;
 use crate::failure::Failure;
 use crate::ids::Source;
 
@@ -20,13 +24,13 @@ impl Executor {
         let (snapshot, mut fillings, mut next_id) = (self.snapshot.clone(), Vec::new(), None);
         match inspection {
             Inspection::Fetching(fetches) => fillings = self.fetch_fillings(fetches, request).await?,
-            Inspection::Definition { numbered: Some(table), .. } => {
+            Inspection::Definition { numbered: Some(table) } => {
                 let name = &SequenceName::of_table(catalog, table);
                 // A group that is down leaves the definition without a counter, and not the client without it.
                 let floor = Source { snapshot: &snapshot, catalog, name, table: Some(table) }.floor().await;
                 next_id = Some(floor.unwrap_or(1));
             }
-            Inspection::Definition { .. } => {}
+            _ => {}
         }
         let fillings: Vec<_> = fillings.iter().collect();
         self.outgoing.clear();
@@ -38,15 +42,23 @@ impl Executor {
         let mut lease = self.lease(group, replica, plan.access).await?;
         let outcome = match inspection {
             Inspection::Fetching(_) => self.exchange(&mut lease, plan, request, |_| {}).await,
-            &Inspection::Definition { is_of_database, .. } => {
-                let edit = |cell: &[u8]| match next_id {
-                    _ if is_of_database && cell == catalog.rules.schema(0).as_bytes() => {
-                        catalog.name.clone().into_bytes()
-                    }
-                    Some(id) => with_counter(logical_definition(catalog, cell), id),
-                    None => logical_definition(catalog, cell),
+            _ => {
+                let edit = |column: usize, cell: &[u8]| match (inspection, column, next_id) {
+                    (Inspection::Database, 0, _) => catalog.name.clone().into_bytes(),
+                    (_, 0, _) => name_tables_logically(cell, &catalog.rules),
+                    (Inspection::Keys, 2, _) => logical_key(cell, &catalog.rules),
+                    (Inspection::Keys, ..) => cell.to_vec(),
+                    (.., Some(id)) => with_counter(logical_definition(catalog, cell), id),
+                    (.., None) => logical_definition(catalog, cell),
                 };
-                self.relay_edited(&mut lease, catalog, request, edit).await
+                // Only in its own schema is a view printed without one, and so can be restored under another name.
+                let is_current = self.values.database.as_ref() == Some(&catalog.name);
+                let schema = if is_current { catalog.rules.schema(0) } else { SCRATCH_SCHEMA };
+                // A prepared statement keeps its default schema, so each must have a text of its own.
+                self.outgoing.push(if is_current { "\n/* within */" } else { "" });
+                lease
+                    .within(schema, async |connection| self.relay_edited(connection, catalog, request, edit).await)
+                    .await
             }
         };
         self.give_back(group, lease);
@@ -72,13 +84,13 @@ impl Executor {
         Ok(fillings)
     }
 
-    /// Sends what has been rendered, and passes its result on with `edit` applied to each text.
+    /// Sends what has been rendered, and passes its result on with `edit` applied to each cell.
     async fn relay_edited(
         &mut self,
         connection: &mut Connection,
         catalog: &Catalog,
         request: &Request<'_>,
-        edit: impl Fn(&[u8]) -> Vec<u8>,
+        edit: impl Fn(usize, &[u8]) -> Vec<u8>,
     ) -> Result<(), Failure> {
         connection.send(&[&self.outgoing], request.protocol, request.statement.parameters).await?;
         self.warnings.clear();
@@ -95,12 +107,11 @@ impl Executor {
                     }
                 }
                 Part::Row(row) => {
-                    let edited = |(cell, &code): (Option<&[u8]>, &u8)| {
-                        let is_text = code >= rhumb_wire::column_type::TINY_BLOB;
-                        cell.map(|cell| if is_text { edit(cell) } else { cell.to_vec() })
+                    let edited = |(column, cell): (usize, Result<Option<&[u8]>, Malformed>)| {
+                        Ok(cell?.map(|cell| edit(column, cell)))
                     };
-                    let cells = Cells::new(request.protocol, &types, row)?.collect::<Result<Vec<_>, _>>()?;
-                    let cells: Vec<_> = cells.into_iter().zip(&types).map(edited).collect();
+                    let cells = Cells::new(request.protocol, &types, row)?.enumerate().map(edited);
+                    let cells = cells.collect::<Result<Vec<_>, Malformed>>()?;
                     let cells = cells.iter().map(Option::as_deref);
                     self.client.socket.outbox.packet(|out| put_row(request.protocol, &types, cells, out));
                     rows += 1;

@@ -133,8 +133,16 @@ impl Executor {
         self.transaction.check_alive()?;
         let route = match plan.route(&request.statement, request.shard)? {
             // Which of its rows were inserted has to be looked up, within its transaction.
-            Route::Shard(_) if self.ids.generated.is_some() && plan.has_summary && plan.may_skip_rows() => {
-                if matches!(plan.spread, Spread::Rows) { Route::Spread } else { Route::Rehearsed }
+            Route::Shard(_)
+                if self.ids.generated.is_some()
+                    && (plan.has_summary || plan.returning.is_some())
+                    && plan.may_skip_rows() =>
+            {
+                if matches!(plan.spread, Spread::Rows) {
+                    Route::Spread
+                } else {
+                    Route::Rehearsed
+                }
             }
             route => route,
         };

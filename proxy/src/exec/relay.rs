@@ -133,7 +133,12 @@ impl Executor {
                 }
                 self.ok(done);
             }
-            Ending::Rows(done, rows) => self.end(done, rows),
+            Ending::Rows(done, rows) => {
+                if plan.returning.is_some() {
+                    self.report_ids(plan, &mut Done { affected_rows: rows, ..Done::default() });
+                }
+                self.end(done, rows);
+            }
         }
         Ok(())
     }

@@ -96,6 +96,7 @@ async fn open(
         dialect: initial.1,
         initial,
         multi_statements,
+        locks: Default::default(),
         consistency: None,
     };
     session.follow_account();

@@ -12,6 +12,7 @@ mod processes;
 mod show;
 mod statement;
 mod steps;
+mod table_locks;
 mod variables;
 
 use std::future::poll_fn;
@@ -74,6 +75,7 @@ struct Session {
     /// What a reset goes back to.
     initial: (Arc<Settings>, Dialect),
     multi_statements: bool,
+    locks: table_locks::Locks,
     /// In place of the user's.
     consistency: Option<Consistency>,
 }
@@ -93,6 +95,7 @@ pub async fn serve(stream: TcpStream, peer: SocketAddr, id: u32, shared: Arc<Sha
             lexed.rest();
         }
         Box::pin(session.executor.transaction.roll_back()).await;
+        Box::pin(session.unlock()).await;
         let Some(request) = session.successor.take() else { break };
         let Some(next) = Box::pin(login::change_user(session, request, &mut inbox)).await else { return };
         session = next;
@@ -233,6 +236,7 @@ impl Session {
     }
 
     async fn reset(&mut self) {
+        self.unlock().await;
         let executor = &mut self.executor;
         executor.transaction.roll_back().await;
         executor.transaction.next = Default::default();

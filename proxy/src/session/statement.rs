@@ -118,6 +118,9 @@ impl Session {
             )
             .into());
         }
+        if self.meets_locks() {
+            Box::pin(self.respect_locks(action)).await?;
+        }
         let request =
             Request { statement, protocol, shard: hints.shard.or(pinned), role, sets_variable: hints.sets_variable };
         let mut outcome = match action {
@@ -154,6 +157,7 @@ impl Session {
             Action::Draw(draws) => return self.draw(draws, request).await,
             Action::Session(step) => return self.take_step(step, request).await,
             Action::Set(plan) => self.set(plan, request).await?,
+            Action::Lock(locking) => self.lock(locking).await.map(|()| Done::default())?,
             Action::Transaction(step) => self.step(step).await.map(|()| Done::default())?,
             Action::Use(name) => self.select(name).map(|()| Done::default())?,
             Action::Nothing if request.statement.sql().trim_ascii().is_empty() => {
@@ -183,6 +187,9 @@ impl Session {
     }
 
     async fn step(&mut self, step: &TransactionStep) -> Result<(), Failure> {
+        if matches!(step, TransactionStep::Begin { .. }) && self.holds_tables() {
+            Box::pin(self.lock(&rhumb_planner::Locking::Unlock)).await?;
+        }
         let transaction = &mut self.executor.transaction;
         match *step {
             TransactionStep::Begin { read_only, with_snapshot } => {

@@ -138,6 +138,10 @@ impl Analysis<'_, '_> {
     fn base_table(&mut self, name: TableName) -> Result<Bound, SqlError> {
         let (catalog, name) = (self.qualify(name)?, self.syntax.name(name.table()).into_owned());
         let table = catalog.table(&name).ok_or_else(|| refusal::no_such_table(&catalog.name, &name))?;
+        if table.is_partial_view {
+            let cause = format!("the view {name} would show only the rows of shard 0");
+            return Err(refusal::because(cause, "write its query into the statement"));
+        }
         let columns: Vec<NodeId> = table.columns.iter().map(|column| self.graph.add(Node::from(column))).collect();
         let placement = match catalog.rule(&name) {
             None => Placement::Whole(0),

@@ -8,7 +8,7 @@ use rhumb_wire::SqlError;
 
 use super::{Builder, keys, unsupported};
 use crate::catalog::{Catalog, ColumnType, Filled, Table, same_name};
-use crate::plan::{Copies, Definition, DefinitionKind};
+use crate::plan::{Copies, Definition, DefinitionKind, TableUse};
 use crate::refusal;
 use crate::syntax::{Declarations, TableName};
 use crate::text::{Edit, Piece, Span};
@@ -106,7 +106,13 @@ impl Builder<'_, '_> {
         })
     }
 
-    fn definition(&self, catalog: Arc<Catalog>, span: Span, kind: DefinitionKind, names: Vec<TableName>) -> Definition {
+    pub(super) fn definition(
+        &self,
+        catalog: Arc<Catalog>,
+        span: Span,
+        kind: DefinitionKind,
+        names: Vec<TableName>,
+    ) -> Definition {
         let further_pairs = Edit { span: Span::new(span.end, span.end), with: [Piece::Slot(0)].into() };
         let first = self.whole_text(span, (kind == DefinitionKind::Swap).then_some(further_pairs).as_slice());
         let ruled: Vec<_> = names.iter().copied().filter(|&name| self.rule(&catalog, name).is_some()).collect();
@@ -128,6 +134,11 @@ impl Builder<'_, '_> {
             lowers_ids: false,
             numbers_zeros: false,
             tables,
+            uses: self
+                .sorted_names(&catalog, names.iter())
+                .into_iter()
+                .map(|table| TableUse { table, writes: true })
+                .collect(),
             words: span.range().filter(|at| !qualifiers.contains(at)).collect(),
             catalog,
         }
@@ -143,7 +154,7 @@ impl Builder<'_, '_> {
         sorted
     }
 
-    fn dropped_tables(&mut self, list: Span) -> Result<Vec<TableName>, SqlError> {
+    pub(super) fn dropped_tables(&mut self, list: Span) -> Result<Vec<TableName>, SqlError> {
         let syntax = self.syntax;
         let read = |member: Span| {
             let name = syntax.table_name(member.start)?;

@@ -35,6 +35,7 @@ struct Insert {
     subqueries: Vec<Query>,
     /// The assignments after ON DUPLICATE KEY UPDATE.
     updates: Span,
+    returning: Option<Span>,
 }
 
 impl Builder<'_, '_> {
@@ -42,6 +43,7 @@ impl Builder<'_, '_> {
         let insert = self.read_insert(span)?;
         let first_in_updates = self.analysis.sources.len();
         let key_checks = self.check_updates(&insert)?;
+        insert.returning.map_or(Ok(()), |list| self.bind_returning(list))?;
         self.effects.ignores_errors = self.syntax.find(insert.head, &["IGNORE"]).is_some();
         (self.effects.is_upsert, self.effects.searches) = (!insert.updates.is_empty(), self.analysis.sources.len() > 1);
         let is_alone =
@@ -57,6 +59,9 @@ impl Builder<'_, '_> {
             && !matches!(&insert.values, Values::Rows(rows) if rows.len() == 1);
         let mut plan = DataPlan { key_checks, has_summary, ..self.write_plan(span, spread, verb, &[insert.target]) };
         self.note_ids(&insert, &mut plan);
+        plan.returning = insert.returning.map(|list| self.returning_probe(list, insert.target));
+        // The end of a result does not tell the id that a server has generated.
+        self.assigned.sets_id |= plan.returning.is_some() && !plan.ids.is_empty();
         self.route_rows(span, &insert, &mut plan);
         plan.effects.changes_only_own_keys &= !plan.needs_rehearsal && plan.key_checks.is_empty();
         plan.rehearsal = Some(match plan.key_checks.first() {
@@ -157,13 +162,12 @@ impl Builder<'_, '_> {
         } else {
             Span::new(at, (at + 1).min(tail.end))
         };
-        if syntax.find(clauses, &["RETURNING"]).is_some() {
-            return Err(refusal::because("RETURNING is not supported", "select the rows after the write"));
-        }
+        let (clauses, returning) = self.cut_returning(clauses);
+        let tail = if returning.is_some() { clauses } else { tail };
         let upsert =
             syntax.outer(clauses).find_map(|at| Some((at, syntax.after(at, &["ON", "DUPLICATE", "KEY", "UPDATE"])?)));
         let (body, updates) =
-            upsert.map_or((tail, Span::default()), |(end, start)| (Span::new(at, end), span.starting_at(start)));
+            upsert.map_or((tail, Span::default()), |(end, start)| (Span::new(at, end), tail.starting_at(start)));
         // What follows AS only names the new row.
         let list =
             Span::new(at + 1, syntax.find(Span::new(at, body.end.min(clauses.end)), &["AS"]).unwrap_or(body.end));
@@ -183,7 +187,7 @@ impl Builder<'_, '_> {
         };
         let subqueries = self.bind_values(&values, columns.len())?;
         let body = if matches!(values, Values::Selected(_)) { body } else { Span::new(at, list.end) };
-        Ok(Insert { target, head, columns, body, values, subqueries, updates })
+        Ok(Insert { target, head, columns, body, values, subqueries, updates, returning })
     }
 
     /// Returns their subqueries.

@@ -151,10 +151,13 @@ impl Builder<'_, '_> {
         self.list(listing, &view, "TRUE", rest.starting_at(database.map_or(rest.start, |at| at + 1)))
     }
 
-    /// A listing of all the user's databases, and of routines only those of the `kind`.
+    /// The user's databases, or else their routines of one `kind`.
     pub(super) fn list_all(&mut self, listing: &Listing, kind: Option<&str>, rest: Span) -> Result<Action, SqlError> {
         let view = self.analysis.view(listing.table)?;
-        let condition = kind.map_or("TRUE".to_owned(), |kind| format!("ROUTINE_TYPE = {}", text(kind)));
+        let condition = match kind {
+            Some(kind) => format!("ROUTINE_TYPE = {}", text(kind)),
+            None => "SCHEMA_NAME <> 'information_schema'".to_owned(),
+        };
         self.list(listing, &view, &condition, rest)
     }
 

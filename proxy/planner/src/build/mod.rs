@@ -4,6 +4,7 @@ mod assignments;
 mod calls;
 mod constraint_names;
 mod define;
+mod dumps;
 mod gather;
 mod hazards;
 mod ids;
@@ -16,12 +17,14 @@ mod merge;
 mod modify;
 mod reach;
 mod rehearse;
+mod returning;
 mod screen;
 mod select;
 mod session;
 mod set;
 mod show;
 mod transaction;
+mod views;
 mod writes;
 
 use std::sync::Arc;
@@ -44,7 +47,6 @@ const UNSUPPORTED: &[&str] = &[
     "CHANGE",
     "CHECKSUM",
     "CLONE",
-    "FLUSH",
     "GET",
     "GRANT",
     "HANDLER",
@@ -148,6 +150,8 @@ impl Builder<'_, '_> {
             return Ok(Action::Data(Box::new(plan)));
         } else if let Some(step) = transaction::step(syntax, span)? {
             return Ok(Action::Transaction(step));
+        } else if let Some(action) = self.of_dumps(span)? {
+            return Ok(action);
         } else if let Some(step) = self.session_step(span)? {
             return Ok(Action::Session(step));
         }
@@ -254,6 +258,8 @@ impl Builder<'_, '_> {
             stored_call: None,
             rehearsal: None,
             file: None,
+            returning: None,
+            tables: self.table_uses(&[]),
             inspection: None,
             verb: None,
             has_summary: true,

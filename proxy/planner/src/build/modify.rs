@@ -59,7 +59,8 @@ impl Builder<'_, '_> {
         let syntax = self.syntax;
         self.screen(span)?;
         let modifiers = Span::new(span.start, syntax.skip_any(span.start + 1, &["LOW_PRIORITY", "QUICK", "IGNORE"]));
-        let mut clauses = syntax.clauses(span.starting_at(modifiers.end))?;
+        let (rest, returning) = self.cut_returning(span.starting_at(modifiers.end));
+        let mut clauses = syntax.clauses(rest)?;
         let mut named = clauses.items;
         if let Some(using) = syntax.find(clauses.from, &["USING"]).filter(|_| named.is_empty()) {
             (named, clauses.from) = (Span::new(clauses.from.start, using), clauses.from.starting_at(using + 1));
@@ -82,7 +83,20 @@ impl Builder<'_, '_> {
             targets.push(source);
         }
         let ignores_errors = syntax.find(modifiers, &["IGNORE"]).is_some();
-        self.modification(Modification { span, clauses, block, targets, assigned: Vec::new(), ignores_errors }, false)
+        returning.map_or(Ok(()), |list| self.bind_returning(list))?;
+        let returning = returning.zip(targets.first()).map(|(list, &target)| self.returning_probe(list, target));
+        let write = Modification { span, clauses, block, targets, assigned: Vec::new(), ignores_errors };
+        let mut plan = DataPlan { returning, ..self.modification(write, false)? };
+        if plan.returning.is_some() {
+            let mend = "select the rows FOR UPDATE, and then delete them";
+            let refusal =
+                refusal::because("RETURNING needs a DELETE that each shard can run alone, in any order", mend);
+            plan.rehearsal = Some(Err(refusal.clone()));
+            if clauses.limit.is_some() || !clauses.order_by.is_empty() {
+                plan.spread = Spread::Refused(refusal);
+            }
+        }
+        Ok(plan)
     }
 
     fn modification(&mut self, mut write: Modification, sets_key: bool) -> Result<DataPlan, SqlError> {

@@ -17,9 +17,10 @@ const FAR_FUNCTIONS: &str = "asynchronous_connection_failover_ audit_api_ audit_
     sys_eval sys_exec version_tokens_ wait_for_executed_gtid_set wait_until_sql_thread wsrep_";
 
 /// The starts and the ends of names of variables with a server's paths, credentials, peers or other schemas.
+/// Shown `gtid_mode`, mysqldump would write one server's history into a dump of all.
 const HIDDEN_STARTS: &str = "admin_ authentication_kerberos authentication_ldap bind_address clone_ \
     current_tls_ external_user \
-    file_key_management group_replication_ hashicorp_ init_ innodb_ft_aux_table keyring_ log_bin_index mandatory_roles \
+    file_key_management group_replication_ gtid_mode hashicorp_ init_ innodb_ft_aux_table keyring_ log_bin_index mandatory_roles \
     mysqlx_ proxy_ relay_log replicate_ report_ s3_ secure_file_priv spider_ ssl_ wsrep_cluster_address wsrep_node_ \
     wsrep_incoming wsrep_notify wsrep_provider wsrep_sst_";
 const HIDDEN_ENDS: &str = "_basename _directories _dirs _file _filename _password _path _pwd dir log_error socket";

@@ -24,7 +24,6 @@ const REFUSED: &[&str] = &[
     "server_id",
     "skip_replication",
     "sql_auto_is_null",
-    "sql_log_bin",
     "sql_log_off",
     "storage_engine",
 ];
@@ -193,6 +192,9 @@ impl Builder<'_, '_> {
             self.fix(value);
         } else if is_servers_own(&name) {
             return Err(refusal::because(format!("{name} cannot be set"), "it reaches beyond the database"));
+        } else if name == "sql_log_bin" {
+            let mend = "leave it out, and make dumps with --set-gtid-purged=OFF";
+            return Err(refusal::because("sql_log_bin cannot be set, as replicas would miss the writes", mend));
         } else if REFUSED.contains(&name.as_str()) || REFUSED_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
             return Err(refusal::because(
                 format!("{name} cannot be set"),

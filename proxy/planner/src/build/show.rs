@@ -118,7 +118,8 @@ impl Builder<'_, '_> {
         } else {
             return Err(unsupported(&format!("SHOW CREATE {}", syntax.name(kind).to_uppercase())));
         }
-        let inspection = Some(Box::new(Inspection::Definition { is_of_database, numbered }));
+        let inspection =
+            Some(Box::new(if is_of_database { Inspection::Database } else { Inspection::Definition { numbered } }));
         Ok(Action::Data(Box::new(DataPlan { inspection, ..self.relayed(span) })))
     }
 
@@ -137,7 +138,9 @@ impl Builder<'_, '_> {
         }
         self.screen(span.starting_at(end))?;
         self.analysis.qualify_in(database, name)?;
-        Ok(Action::Data(Box::new(self.relayed(span))))
+        let inspection =
+            syntax.is_any(at.saturating_sub(2), &["INDEX", "INDEXES", "KEYS"]).then(|| Box::new(Inspection::Keys));
+        Ok(Action::Data(Box::new(DataPlan { inspection, ..self.relayed(span) })))
     }
 
     /// Shard 0 has every table, and so answers for all, also in a pinned session.

@@ -23,7 +23,12 @@ impl Builder<'_, '_> {
         };
         self.effects.changes_only_own_keys = targets.iter().all(is_contained);
         let writes_copies = targets.iter().any(|&target| self.has_copies(target));
-        DataPlan { verb: Some(verb), writes_copies, ..self.data_plan(span, Access::Write, spread) }
+        DataPlan {
+            verb: Some(verb),
+            writes_copies,
+            tables: self.table_uses(targets),
+            ..self.data_plan(span, Access::Write, spread)
+        }
     }
 
     pub(super) fn has_copies(&self, source: SourceId) -> bool {

@@ -6,7 +6,7 @@ mod view;
 
 use std::collections::BTreeMap;
 
-pub use names::logical_definition;
+pub use names::{logical_definition, logical_key, name_tables_logically};
 pub(crate) use view::{TOTALS, View};
 
 use crate::{Column, Template, quote_string};

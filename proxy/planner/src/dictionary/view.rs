@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rhumb_rules::TableRule;
 use rhumb_wire::SqlError;
 
-use super::names::{self, Part};
+use super::names::{self, Portion};
 use super::{Dictionary, EMPTY, Fetch, OF_SCHEMAS, text};
 use crate::text::{Piece, Template};
 use crate::{Catalog, Column, ColumnType, quote_name, refusal};
@@ -79,63 +79,87 @@ impl View {
         } else if self.schema_column().is_none() {
             return format!(" information_schema.{table} ").as_str().into();
         }
-        let rows = self.select(&self.first_shards().remove(self.group.as_str()).unwrap_or_default());
-        let rows = Template::from([format!(" ({rows}").as_str().into(), Piece::Fetched(self.filling), ") ".into()]);
+        let mut rows = self.select_shown(&self.first_shards().remove(self.group.as_str()).unwrap_or_default());
+        if table == "SCHEMATA" {
+            // Connector/J asks it for the collation of all these tables.
+            rows += " OR SCHEMA_NAME = 'information_schema'";
+        }
+        let rows = if self.first_shards().len() > 1 {
+            // The limit keeps a server from testing conditions on the literals, which lack the columns' collations.
+            let (head, tail) = (format!(" (SELECT * FROM ({rows}"), format!(") everywhere LIMIT {}) ", u64::MAX));
+            Template::from([head.as_str().into(), Piece::Fetched(self.filling), tail.as_str().into()])
+        } else {
+            format!(" ({rows}) ").as_str().into()
+        };
         if self.has_totals { self.totalled(&rows) } else { rows }
     }
 
     /// `filters` are conditions on the schema and table columns of the table called `alias`. Other rows do not matter.
     pub fn fetches(&self, alias: &Template, filters: &[Template]) -> Vec<Fetch> {
-        let fetch = |group: &str, cells: Vec<String>, rows: &str, grouping: &str, filling| {
-            let head =
-                format!("SELECT CONCAT(' UNION ALL SELECT ', CONCAT_WS(',', {})) FROM ({rows}) ", cells.join(", "));
-            let mut query = Template::from(head.as_str());
+        let fetch = |group: &str, cells: Vec<String>, rows: &str, rest: &str, filling| {
+            let row = format!("CONCAT(' UNION ALL SELECT ', CONCAT_WS(',', {}))", cells.join(", "));
+            let mut query = Template::from(format!("SELECT {row} FROM ({rows}) ").as_str());
             query.append(alias).push(" WHERE TRUE");
             for filter in filters {
                 query.push(" AND (").append(filter).push(")");
             }
-            query.push(format!(" {grouping} LIMIT {}", u64::MAX).as_str());
+            query.push(format!(" {rest} LIMIT {}", u64::MAX).as_str());
             Fetch { group: group.to_owned(), query, filling }
         };
         let mut fetches = Vec::new();
         let others = self.first_shards().into_iter().filter(|(group, _)| *group != self.group);
-        for (group, parts) in others.filter(|_| self.schema_column().is_some()) {
+        for (group, portions) in others.filter(|_| self.schema_column().is_some()) {
             let cells = self.columns.iter().map(|column| literal(column, &quote_name(&column.name))).collect();
-            fetches.push(fetch(group, cells, &self.select(&parts), "", self.filling));
+            fetches.push(fetch(group, cells, &self.select_shown(&portions), "", self.filling));
         }
         for catalog in self.databases.iter().filter(|_| self.has_totals) {
             let spread = catalog.rules.tables().filter(|(_, rule)| **rule != TableRule::Broadcast);
             let spread: Vec<_> = spread.map(|(name, _)| text(&name.to_lowercase())).collect();
             for (group, shards) in catalog.rules.placement().into_iter().filter(|_| !spread.is_empty()) {
-                let rows = self.select(&[Part { catalog, shards: &shards.iter().collect::<Vec<_>>() }]);
-                let rows = format!("{rows} AND LOWER(TABLE_NAME) IN ({})", spread.join(", "));
+                let rows = self.select(&[Portion { catalog, shards: &shards.iter().collect::<Vec<_>>() }], "TRUE");
+                let rest =
+                    format!("AND LOWER(TABLE_NAME) IN ({}) GROUP BY TABLE_SCHEMA, TABLE_NAME", spread.join(", "));
                 let cells = self.totals().map(|(column, total)| literal(column, &total)).collect();
-                fetches.push(fetch(group, cells, &rows, "GROUP BY TABLE_SCHEMA, TABLE_NAME", self.filling + 1));
+                fetches.push(fetch(group, cells, &rows, &rest, self.filling + 1));
             }
         }
         fetches
     }
 
     /// By group.
-    fn first_shards(&self) -> BTreeMap<&str, Vec<Part<'_>>> {
+    fn first_shards(&self) -> BTreeMap<&str, Vec<Portion<'_>>> {
         let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for catalog in &self.databases {
-            groups.entry(catalog.rules.group(0)).or_default().push(Part { catalog, shards: &[0] });
+            groups.entry(catalog.rules.group(0)).or_default().push(Portion { catalog, shards: &[0] });
         }
         groups
     }
 
-    /// The rows about `parts`, which are on one server. It ends in a condition that more may be added to.
-    fn select(&self, parts: &[Part]) -> String {
-        let item = |name: &str| match quote_name(name) {
-            column if is_schema(name) => format!("{} AS {column}", names::logical_schema(parts, &column)),
-            column if name == "VIEW_DEFINITION" => format!("{} AS {column}", names::logical_sql(parts, &column)),
-            column => column,
+    /// The rows about `portions`, which are on one server, that meet a condition on the server's own names.
+    fn select(&self, portions: &[Portion], condition: &str) -> String {
+        let schema = self.schema_column().unwrap_or_default();
+        let item = |name: &str| {
+            let column = quote_name(name);
+            let value = match name {
+                _ if is_schema(name) => names::logical_schema(portions, &column),
+                _ if TABLE_COLUMNS.contains(&name) => names::logical_table(portions, schema, &column),
+                "CONSTRAINT_NAME" | "INDEX_NAME" => names::logical_constraint(portions, schema, &column),
+                "VIEW_DEFINITION" => names::logical_sql(portions, &column),
+                _ => column.clone(),
+            };
+            if value == column { column } else { format!("{value} AS {column}") }
         };
-        let schemas = self.schema_column().map(|schema| names::is_among(parts, schema));
-        let conditions: Vec<_> = schemas.into_iter().chain(self.table_column().map(names::is_shown)).collect();
-        let items: Vec<_> = self.names().map(item).collect();
-        format!("SELECT {} FROM information_schema.{} WHERE {}", items.join(", "), self.table, conditions.join(" AND "))
+        let (items, table) = (self.names().map(item).collect::<Vec<_>>().join(", "), &self.table);
+        let is_among = names::is_among(portions, schema);
+        format!("SELECT {items} FROM information_schema.{table} WHERE {is_among} AND {condition}")
+    }
+
+    /// The rows that stand for the databases whose shard 0 is among `portions`.
+    fn select_shown(&self, portions: &[Portion]) -> String {
+        let of_check = (self.table == "CHECK_CONSTRAINTS").then(|| names::table_of_check("CONSTRAINT_NAME"));
+        let table = self.table_column().or(of_check.as_deref());
+        let is_shown = self.schema_column().zip(table).map(|(schema, table)| names::is_shown(portions, schema, table));
+        self.select(portions, is_shown.as_deref().unwrap_or("TRUE"))
     }
 
     /// A table's two names and its totals, each with its expression under GROUP BY.

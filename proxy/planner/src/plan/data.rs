@@ -171,6 +171,9 @@ pub struct DataPlan {
     /// For a write whose values or rows the shards cannot work out alone.
     pub rehearsal: Option<Result<Box<Rehearsal>, SqlError>>,
     pub file: Option<LocalFile>,
+    /// For a write with RETURNING: a query with the same columns.
+    pub returning: Option<Template>,
+    pub(crate) tables: Vec<super::TableUse>,
     pub inspection: Option<Box<super::Inspection>>,
     /// What a write does to its rows.
     pub verb: Option<Verb>,

@@ -6,12 +6,15 @@ use crate::dictionary::Fetch;
 pub enum Inspection {
     /// Rows from other servers go into the statement.
     Fetching(Vec<Fetch>),
-    /// SHOW CREATE. A server prints physical names, and the id that its own shard would give next.
+    /// SHOW CREATE DATABASE.
+    Database,
+    /// Another SHOW CREATE. A server prints physical names, and the id that its own table would give next.
     Definition {
-        is_of_database: bool,
         /// The table, if its ids come from a sequence.
         numbered: Option<String>,
     },
+    /// SHOW INDEX.
+    Keys,
 }
 
 impl Inspection {

@@ -6,6 +6,7 @@ mod data;
 mod ids;
 mod inspection;
 mod load;
+mod locks;
 mod rehearsal;
 mod right;
 mod session;
@@ -19,6 +20,7 @@ pub(crate) use data::{InsertRows, KeyCheck, Need, TableNeed, moves_rows, render}
 pub use ids::{Bound, Draws, Gap, GivenIds, Numbering, SequenceName};
 pub use inspection::Inspection;
 pub use load::{Load, LocalFile, Splitter};
+pub use locks::{Locking, TableUse};
 pub use rehearsal::{Batch, FACTS, Rehearsal, WriteBack};
 pub(crate) use rehearsal::{Cell, Home, Moving, Writing};
 pub use session::{
@@ -51,6 +53,7 @@ pub enum Action {
     Define(Definition),
     Maintain(Maintenance),
     Draw(Draws),
+    Lock(Locking),
     Transaction(TransactionStep),
     Set(SetPlan),
     /// SET STATEMENT: variables that last for one statement.
@@ -64,6 +67,15 @@ pub enum Action {
 }
 
 impl Action {
+    /// Those whose locks it must respect.
+    pub fn tables(&self) -> &[TableUse] {
+        match self {
+            Self::Data(plan) => &plan.tables,
+            Self::Define(definition) => &definition.uses,
+            _ => &[],
+        }
+    }
+
     pub fn catalog(&self) -> Option<&Catalog> {
         match self {
             Self::Data(plan) => plan.catalog.as_deref(),

@@ -3,7 +3,7 @@
 use rhumb_rules::Right;
 use rhumb_wire::SqlError;
 
-use super::{Access, Action};
+use super::{Access, Action, Locking};
 
 impl Action {
     #[inline]
@@ -18,6 +18,9 @@ impl Action {
                 // Row locks hold up those who write.
                 Access::LockingRead | Access::Write => Right::Write,
             },
+            Self::Lock(Locking::Tables(_, uses)) if uses.iter().any(|used| used.writes) => Right::Write,
+            // An account for backups needs no more.
+            Self::Lock(_) => Right::Read,
             Self::Draw(_) => Right::Write,
             Self::Maintain(plan) if plan.only_reads => Right::Read,
             Self::Define(_) | Self::Maintain(_) => Right::Define,

@@ -43,6 +43,8 @@ pub struct Definition {
     pub numbers_zeros: bool,
     /// The tables with a rule that it changes, under their old and their new names. Sorted, and each once.
     pub tables: Vec<String>,
+    /// All that it changes, with a rule or without.
+    pub(crate) uses: Vec<super::TableUse>,
     /// The positions of the tokens that are not a database's name or its dot.
     pub(crate) words: Vec<usize>,
 }

@@ -116,7 +116,9 @@ impl Lexed {
             self.tokens.push(Token { kind, start: start as u32, end: scanner.at as u32 });
         };
         if scanner.in_version_comment {
-            return Err(refusal::syntax(&sql[self.length..]));
+            // A dump has each trigger, semicolons and all, in a version comment.
+            let program = self.statement(sql, &[]).program_refusal(0);
+            return Err(program.unwrap_or_else(|| refusal::syntax(&sql[self.length..])));
         }
         (self.comments, self.keeps_unicode) = (scanner.comments, dialect.keeps_unicode);
         if let Some(Aim::Database(name)) = self.comments.aim.as_deref() {

@@ -169,6 +169,30 @@ impl<'a> Statement<'a> {
         self.kind(at).is_some_and(Kind::is_name)
     }
 
+    /// If the statement that starts at `verb` makes or drops a stored program.
+    pub(crate) fn program_refusal(&self, verb: usize) -> Option<rhumb_wire::SqlError> {
+        let at = self.object_kind(verb);
+        let mend = "create it on the servers directly, or dump with --skip-triggers and without --routines or --events";
+        let is_program = self.is_any(at, &["TRIGGER", "PROCEDURE", "FUNCTION", "EVENT", "PACKAGE"]);
+        (is_program && self.is_any(verb, &["CREATE", "ALTER", "DROP"])).then(|| {
+            let kind = self.name(at).to_uppercase();
+            crate::refusal::because(
+                format!("a {kind} runs within one shard, unchecked, so Rhumb does not define it"),
+                mend,
+            )
+        })
+    }
+
+    /// Where a definition says what it defines: after OR REPLACE, ALGORITHM, DEFINER and SQL SECURITY.
+    pub(crate) fn object_kind(&self, verb: usize) -> usize {
+        let mut at = self.skip_any(verb + 1, &["OR", "REPLACE"]);
+        at = self.after(at, &["ALGORITHM", "="]).map_or(at, |value| value + 1);
+        if let Some(user) = self.after(at, &["DEFINER", "="]) {
+            at = self.skip_any(user + 1 + usize::from(self.kind(user + 1) == Some(Kind::UserVariable)), &["(", ")"]);
+        }
+        self.after(at, &["SQL", "SECURITY"]).map_or(at, |value| value + 1)
+    }
+
     /// A name or a string without its quotes. Backslashes stay as they are.
     pub(crate) fn name(&self, at: usize) -> Cow<'a, str> {
         match (self.kind(at), self.text(at)) {

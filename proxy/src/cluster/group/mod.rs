@@ -43,6 +43,8 @@ pub struct Group {
     pub marks: Arc<Marks>,
     /// Another proxy has changed a table.
     pub(super) new_tables: Notify,
+    /// The same announcement, which may also be of table locks.
+    pub(super) new_locks: Notify,
     rules: rhumb_rules::Group,
     proxy: Proxy,
     roles: Mutex<Roles>,
@@ -85,6 +87,7 @@ impl Group {
             members,
             marks,
             new_tables,
+            new_locks: Notify::new(),
             rules,
             proxy,
             roles,

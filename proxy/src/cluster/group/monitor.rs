@@ -138,6 +138,7 @@ impl Monitor {
         member.has_company.store(taken > usize::from(probe.is_seated), Release);
         if answer.text(2).is_some() {
             group.new_tables.notify_one();
+            group.new_locks.notify_one();
         }
         let is_serving = group.members.len() == 1 || group.roles.lock().is_in_office(self.number);
         let sight = match is_writable {

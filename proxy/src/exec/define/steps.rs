@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use rhumb_planner::{Definition, DefinitionKind, SessionValues, Statement, path, refusal};
+use rhumb_planner::{Definition, DefinitionKind, SessionValues, Statement, name_tables_logically, path, refusal};
 use rhumb_rules::Part;
 use rhumb_wire::{Done, SqlError};
 
 use super::journal::{Journal, digest};
 use super::progress::{Attempt, Digest, ShardState};
 use crate::backend::{Connection, Settings};
-use crate::exec::client::name_tables_logically;
 use crate::exec::inspect::with_counter;
 use crate::exec::leases::Share;
 use crate::failure::Failure;

@@ -1,19 +1,20 @@
 //! Sends changes to their shards, all of a group's at once.
 
 use rhumb_planner::{Access, Change, Verb, refusal, summary_counts};
-use rhumb_wire::Done;
+use rhumb_wire::{Done, Protocol};
 
+use super::returning::Returned;
 use super::warnings::SHOW_WARNINGS;
 use super::{Progress, STATEMENT_START};
 use crate::backend::{Connection, Table};
 use crate::exec::leases::Share;
 use crate::exec::read::protocol_for;
 use crate::exec::together;
-use crate::exec::{Execution, Executor, Request};
+use crate::exec::{Execution, Executor};
 use crate::failure::Failure;
 
-/// A change's outcome, with its warnings.
-type Reply = Result<(Done, Table), Failure>;
+/// A change's outcome, with its warnings and the rows of its RETURNING.
+type Reply = Result<(Done, Table, Returned), Failure>;
 
 impl Executor {
     /// Returns how many rows the changes met.
@@ -23,7 +24,7 @@ impl Executor {
         changes: Vec<Change>,
         progress: &mut Progress<'s>,
     ) -> Result<u64, Failure> {
-        let Execution { plan, request, binding, snapshot } = execution;
+        let Execution { plan, binding, snapshot, .. } = execution;
         // Two writers that each won on another server would deadlock. New rows rarely meet, so they need no order.
         let is_ordered =
             plan.writes_copies || !changes.iter().all(|change| matches!(change.verb, Verb::Insert | Verb::Load));
@@ -33,8 +34,8 @@ impl Executor {
             self.check_breadth(progress.counted_shards(plan.writes_copies)).map(|()| 0).map_err(Failure::from);
         for wave in shares.chunks_mut(if is_ordered { 1 } else { usize::MAX }) {
             let Ok(met) = outcome else { break };
-            let replies = together(wave.iter_mut().map(|share| exchange(share, request)).collect::<Vec<_>>()).await;
-            outcome = progress.note(wave, replies).map(|more| met + more);
+            let replies = together(wave.iter_mut().map(|share| exchange(share, execution)).collect::<Vec<_>>()).await;
+            outcome = progress.note(wave, replies, snapshot.rules.proxy.gather_budget).map(|more| met + more);
         }
         self.hand_back(shares);
         outcome
@@ -67,13 +68,14 @@ impl<'s> Progress<'s> {
     }
 
     /// Fails with what decides the transaction's fate, or else with the error of the earliest row.
-    fn note(&mut self, wave: &[Share<Change>], replies: Vec<Vec<Reply>>) -> Result<u64, Failure> {
+    fn note(&mut self, wave: &[Share<Change>], replies: Vec<Vec<Reply>>, budget: usize) -> Result<u64, Failure> {
         let (mut met, mut failures) = (0, Vec::new());
         for (change, reply) in
             wave.iter().zip(replies).flat_map(|(share, replies)| share.statements.iter().zip(replies))
         {
-            match reply.and_then(|(done, warnings)| check(change, &done).map(|()| (done, warnings))) {
-                Ok((done, warnings)) => {
+            match reply.and_then(|reply| check(change, &reply.0).map(|()| reply)) {
+                Ok((done, warnings, returned)) => {
+                    failures.extend(self.returned.add(returned, budget).err().map(|error| (Some(None), error.into())));
                     self.generates_id |= change.hides_id;
                     met += self.tally.add(change, &done);
                     // A move stores its values strictly, so it can only warn of its own SQL mode.
@@ -124,21 +126,23 @@ fn check(change: &Change, done: &Done) -> Result<(), Failure> {
 }
 
 /// One reply a change, up to a failure after which the others do not matter.
-async fn exchange(share: &mut Share<'_, Change>, request: &Request<'_>) -> Vec<Reply> {
+async fn exchange(share: &mut Share<'_, Change>, execution: Execution<'_>) -> Vec<Reply> {
+    let Execution { plan, request, .. } = execution;
     let (Share { lease, statements: changes, .. }, mut replies) = (share, Vec::new());
     // Warnings last only until the next statement, so all but the last are followed by a request for them.
     let is_followed = |index: usize| !changes[index].is_repeat && index + 1 < changes.len();
     let is_pipelined = changes.iter().all(|change| change.file.is_none());
     if is_pipelined {
         let batch: Vec<_> = changes.iter().map(|change| &change.statement.outgoing).collect();
-        let protocol = protocol_for(batch.iter().copied(), false);
+        let protocol =
+            protocol_for(batch.iter().copied(), plan.returning.is_some() && request.protocol == Protocol::Binary);
         let follow_up = |index| is_followed(index).then_some(SHOW_WARNINGS);
         if let Err(failure) = lease.send_each(&batch, protocol, request.statement.parameters, follow_up).await {
             return vec![Err(failure)];
         }
     }
     for (index, change) in changes.iter().enumerate() {
-        let reply = read_reply(lease, change, is_pipelined && is_followed(index)).await;
+        let reply = read_reply(lease, execution, change, is_pipelined && is_followed(index)).await;
         let is_last = match &reply {
             Ok(_) => false,
             Err(Failure::Sql(error)) => !is_pipelined || ends_transaction(error),
@@ -152,7 +156,13 @@ async fn exchange(share: &mut Share<'_, Change>, request: &Request<'_>) -> Vec<R
     replies
 }
 
-async fn read_reply(connection: &mut Connection, change: &Change, warnings_follow: bool) -> Reply {
+async fn read_reply(
+    connection: &mut Connection,
+    execution: Execution<'_>,
+    change: &Change,
+    warnings_follow: bool,
+) -> Reply {
+    let (Execution { plan, snapshot, .. }, mut returned) = (execution, Returned::default());
     if change.hides_id {
         connection.queue_prelude("DO LAST_INSERT_ID(0)");
     }
@@ -161,6 +171,13 @@ async fn read_reply(connection: &mut Connection, change: &Change, warnings_follo
         (_, Verb::Inspect(_)) => {
             connection.table().await.map(|columns| Done { affected_rows: columns.rows.len() as u64, ..Done::default() })
         }
+        _ if plan.returning.is_some() => {
+            let reply = Returned::read(connection, change, snapshot.rules.proxy.gather_budget).await;
+            reply.map(|(done, rows)| {
+                returned = rows;
+                done
+            })
+        }
         _ => connection.outcome().await,
     };
     let warnings = match &done {
@@ -168,8 +185,10 @@ async fn read_reply(connection: &mut Connection, change: &Change, warnings_follo
         Ok(done) if done.warnings > 0 && !change.is_repeat => connection.select(SHOW_WARNINGS).await,
         _ => Ok(Table::default()),
     };
-    let mut reply = (done?, warnings?);
-    if change.hides_id {
+    let mut reply = (done?, warnings?, returned);
+    // A table that its server numbers gets one change at a time, so nothing is queued behind this one.
+    let has_hidden_id = plan.returning.is_some() && plan.numbering.is_none() && plan.assignments.is_some();
+    if change.hides_id || has_hidden_id && reply.0.affected_rows > 0 && connection.is_idle() {
         let id = connection.select("SELECT LAST_INSERT_ID() LIMIT 1").await?;
         reply.0.last_insert_id = id.text(0).and_then(|id| id.parse().ok()).unwrap_or(0);
     }

@@ -3,6 +3,7 @@
 mod apply;
 mod load;
 mod rehearse;
+mod returning;
 mod warnings;
 
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use rhumb_planner::{Limited, Route, Spread, Tally};
 use rhumb_wire::Done;
 
+use self::returning::Returned;
 use self::warnings::Warnings;
 use super::{Execution, Executor};
 use crate::cluster::Group;
@@ -30,6 +32,7 @@ struct Progress<'s> {
     tally: Tally,
     warnings: Warnings,
     generates_id: bool,
+    returned: Returned,
 }
 
 impl Executor {
@@ -53,14 +56,22 @@ impl Executor {
             }
             outcome => outcome,
         };
-        outcome.map(|done| self.ok(done))
+        match outcome? {
+            (done, returned) if plan.returning.is_some() => self.send_returned(execution, returned, done).await?,
+            (done, _) => self.ok(done),
+        }
+        Ok(())
     }
 
     pub(super) fn is_strict(&self) -> bool {
         self.settings.sql_mode(&self.snapshot.profile.sql_mode).contains("STRICT")
     }
 
-    async fn write_atomically(&mut self, execution: Execution<'_>, is_rehearsed: bool) -> Result<Done, Failure> {
+    async fn write_atomically(
+        &mut self,
+        execution: Execution<'_>,
+        is_rehearsed: bool,
+    ) -> Result<(Done, Returned), Failure> {
         let warnings = Warnings::new(execution.request.protocol);
         let mut progress = Progress { is_alone: !self.transaction.is_open(), warnings, ..Progress::default() };
         if progress.is_alone {
@@ -68,6 +79,9 @@ impl Executor {
         }
         let outcome = async {
             self.carry_out(execution, is_rehearsed, &mut progress).await?;
+            if let Some(probe) = &execution.plan.returning {
+                self.describe_returned(execution, probe, &mut progress.returned).await?;
+            }
             self.first_generated_id(execution, &progress).await
         };
         let outcome = outcome.await;
@@ -78,7 +92,7 @@ impl Executor {
                 return Err(failure);
             }
         };
-        let Progress { is_alone, groups, tally, warnings, generates_id } = progress;
+        let Progress { is_alone, groups, tally, warnings, generates_id, returned } = progress;
         for (group, shards) in groups {
             self.transaction.note_write(group, &shards, self.view.keys()).await;
         }
@@ -101,7 +115,7 @@ impl Executor {
         for message in self.warnings.iter_mut().filter_map(|row| row.last_mut()?.as_mut()) {
             super::name_logically(message, Some(execution.binding.catalog), self.values.database.as_deref());
         }
-        Ok(done)
+        Ok((done, returned))
     }
 
     /// Of the rows that got their id from a sequence, and were inserted.
@@ -112,7 +126,9 @@ impl Executor {
     ) -> Result<Option<u64>, Failure> {
         let Execution { plan, binding, .. } = execution;
         let Some((ids, numbering)) = self.ids.generated.zip(plan.numbering.as_ref()) else { return Ok(None) };
-        if !plan.may_skip_rows() || !plan.effects.is_upsert && progress.tally.has_skipped_none() {
+        if !plan.may_skip_rows()
+            || !plan.effects.is_upsert && plan.returning.is_none() && progress.tally.has_skipped_none()
+        {
             return Ok(Some(ids.first as u64));
         }
         let shards = progress.counted_shards(plan.writes_copies).collect();
