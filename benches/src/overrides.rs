@@ -57,7 +57,8 @@ pub async fn run(settings: &crate::Settings) -> Result<()> {
     }
     let catalogs = [catalog(parse(0)?, PLAIN), catalog(parse(1)?, OVERRIDDEN)];
     let dialect = Dialect::new(Flavor::MySql, 80402);
-    let context = |side: usize| Context { databases: &catalogs, current: Some(&catalogs[side]), dialect };
+    let context =
+        |side: usize| Context { databases: &catalogs, current: Some(&catalogs[side]), dialect, temporary: None };
     for (label, keys) in [("every key overridden", OVERRIDES), ("1 key in 1,000 overridden", 1000 * OVERRIDES)] {
         let statements: Vec<_> =
             (0..OVERRIDES).map(|_| format!("SELECT c FROM sbtest1 WHERE id={}", fastrand::u32(1..=keys))).collect();

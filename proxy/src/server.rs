@@ -42,6 +42,7 @@ impl Server {
             metrics: Metrics::default(),
             processes: Arc::default(),
             sequences,
+            spooled: Arc::default(),
             watchlist: Arc::default(),
         });
         let mut tasks = JoinSet::new();

@@ -75,6 +75,8 @@ pub struct Proxy {
     pub pool_wait: Duration,
     /// The most bytes that one cross-shard statement may copy to a server.
     pub gather_budget: usize,
+    /// The most bytes that all open cursors may hold.
+    pub cursor_budget: usize,
     pub max_clients: u32,
     /// How long statements are held while a group has no primary.
     pub switch_wait: Duration,
@@ -98,6 +100,7 @@ impl Default for Proxy {
             pool_size: 64,
             pool_wait: Duration::from_secs(10),
             gather_budget: 256 * MEGABYTE,
+            cursor_budget: 4000 * MEGABYTE,
             max_clients: 20_000,
             switch_wait: Duration::from_secs(3),
             hang_timeout: Duration::from_secs(3),

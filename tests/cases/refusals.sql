@@ -28,7 +28,7 @@ DELETE FROM shop_7.users !! Access denied ;; INSERT INTO shop_7.users (user_id) 
 
 -- The servers themselves
 SET GLOBAL max_connections = 500 !! SET GLOBAL ;; SET @a = 1, @@global.max_connections = 500 !! SET GLOBAL ;; SET /*!50000 GLOBAL */ max_connections = 500 !! SET GLOBAL
-SET sql_log_bin = 0 !! cannot be set ;; SET NAMES gbk !! use utf8mb4 ;; SELECT @@character_set_client
+SET sql_log_bin = 0 !! cannot be set ;; SET NAMES swe7 !! use utf8mb4 ;; SET character_set_results = utf16 !! use utf8mb4 ;; SELECT @@character_set_client
 CREATE DATABASE other !! rules file ;; DROP DATABASE shop_7 !! rules file ;; CREATE USER other !! not supported ;; GRANT SELECT ON shop.* TO other !! not supported
 PREPARE s FROM 'SELECT user FROM mysql.user' !! Access denied ;; EXECUTE IMMEDIATE 'SELECT user FROM mysql.user' !! Access denied ;; DO (SELECT MAX(user) FROM mysql.user) !! Access denied ;; KILL (SELECT COUNT(*) FROM mysql.user) !! Access denied
 

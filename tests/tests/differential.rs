@@ -1,5 +1,10 @@
 //! The files in `cases`, through Rhumb and on one plain database.
 
+#[path = "differential/charsets.rs"]
+mod charsets;
+#[path = "differential/routines.rs"]
+mod routines;
+
 use rhumb_tests::Shared;
 use rhumb_tests::differential::Differential;
 
@@ -37,6 +42,11 @@ async fn session_state() {
 #[tokio::test]
 async fn assignments() {
     assert_all_same("assignments.sql").await;
+}
+
+#[tokio::test]
+async fn temporary_tables() {
+    assert_all_same("temporary.sql").await;
 }
 
 #[tokio::test]

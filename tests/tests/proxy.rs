@@ -1,5 +1,7 @@
 //! `rhumb serve` before real servers, used as applications and operators use it.
 
+#[path = "proxy/cursors.rs"]
+mod cursors;
 #[path = "proxy/fixture.rs"]
 mod fixture;
 #[path = "proxy/kills.rs"]

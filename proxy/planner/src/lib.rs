@@ -23,8 +23,8 @@ pub use explain::{Step, explain, shard_ranges};
 pub use plan::*;
 pub use routing::{Alphabet, Shards, aimed_shard};
 pub use text::{
-    Dialect, Flavor, Hints, Lexed, Outgoing, Role, SessionValues, Statement, Target, Template, is_like, quote_name,
-    quote_string,
+    Charset, Dialect, Flavor, Hints, Lexed, Outgoing, Role, SessionValues, Statement, Target, Template, is_like,
+    quote_name, quote_string,
 };
 
 /// Runs one level of a recursion whose depth the statement chooses.

@@ -27,7 +27,7 @@ pub(crate) fn syntax(rest: &[u8]) -> SqlError {
 }
 
 pub(crate) fn name_needs_utf8() -> SqlError {
-    because("a name with non-ASCII letters needs a UTF-8 connection", "run SET NAMES utf8mb4")
+    because("a name here has letters that need a UTF-8 connection", "run SET NAMES utf8mb4")
 }
 
 pub fn no_database() -> SqlError {

@@ -30,6 +30,8 @@ pub struct Connection {
     stop: Option<Arc<Stop>>,
     /// It can finish its transaction, but must then serve nobody else.
     pub(super) is_spent: bool,
+    /// It may hold state of its client's that nobody tracks, and so is closed instead of lent again.
+    pub is_private: bool,
     /// The server's number for it.
     pub(super) id: u32,
     pub(super) prepared: PreparedCache,
@@ -64,6 +66,7 @@ impl Connection {
             alarm: None,
             stop: None,
             is_spent: false,
+            is_private: false,
             id,
             settings: Arc::default(),
             owed: 0,
@@ -196,6 +199,16 @@ impl Connection {
         Ok(())
     }
 
+    /// Rolls back, and makes it as it was when it was opened.
+    pub async fn renew(&mut self) -> Result<(), Failure> {
+        self.queue_command(Command::RESET_CONNECTION, |_| {});
+        self.queue(super::dial::FIRST_STATEMENT.as_bytes());
+        (self.prepared, self.settings, self.autocommit) =
+            (PreparedCache::new(self.endpoint.clone()), Arc::default(), true);
+        let outcome = self.outcome().await;
+        outcome.and(self.outcome().await).map(drop).inspect_err(|_| self.has_failed = true)
+    }
+
     /// Notes what a client's own SET has changed.
     pub fn assume(&mut self, settings: Arc<Settings>) {
         self.settings = settings;
@@ -258,7 +271,8 @@ impl Connection {
         let part = self.reader.read(payload).inspect_err(|_| self.has_failed = true)?;
         match &part {
             Part::Ok(done) | Part::End(done) => {
-                self.owed = self.owed.saturating_sub(1);
+                let is_last = !done.status.contains(StatusFlags::SERVER_MORE_RESULTS_EXISTS);
+                self.owed = self.owed.saturating_sub(is_last.into());
                 self.in_transaction = done.status.contains(StatusFlags::SERVER_STATUS_IN_TRANS);
             }
             Part::Error(error) => {

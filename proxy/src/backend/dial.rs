@@ -19,6 +19,7 @@ use crate::socket::Socket;
 const DEADLINE: Duration = Duration::from_secs(3);
 const UTF8MB4_GENERAL_CI: u16 = 45;
 const LARGEST_LOGIN_PACKET: usize = 64 << 10;
+pub(super) const FIRST_STATEMENT: &str = "SET autocommit = 1, completion_type = 0";
 /// Multi-statements stay off, so that no mistake in lexing can smuggle in a second statement.
 const CAPABILITIES: Capabilities = Capabilities::CLIENT_LONG_PASSWORD
     .union(Capabilities::CLIENT_LONG_FLAG)
@@ -27,6 +28,8 @@ const CAPABILITIES: Capabilities = Capabilities::CLIENT_LONG_PASSWORD
     .union(Capabilities::CLIENT_PROTOCOL_41)
     .union(Capabilities::CLIENT_TRANSACTIONS)
     .union(Capabilities::CLIENT_SECURE_CONNECTION)
+    .union(Capabilities::CLIENT_MULTI_RESULTS)
+    .union(Capabilities::CLIENT_PS_MULTI_RESULTS)
     .union(Capabilities::CLIENT_PLUGIN_AUTH)
     .union(Capabilities::CLIENT_DEPRECATE_EOF);
 
@@ -81,7 +84,7 @@ impl Endpoint {
         let (mut connection, identity) = self.log_in(addresses, found_rows).await?;
         let as_cause =
             |failure: Failure| failure.error().map_or_else(|| Cause::from("it hung up"), |error| error.clone().into());
-        connection.run("SET autocommit = 1, completion_type = 0").await.map_err(as_cause)?;
+        connection.run(FIRST_STATEMENT).await.map_err(as_cause)?;
         let sql = "SELECT group_name, @@max_prepared_stmt_count FROM `_rhumb`.`layout` LIMIT 1";
         let facts = connection.select(sql).await.map_err(as_cause)?;
         match facts.text(0) {

@@ -34,6 +34,10 @@ pub enum Purpose {
     Rehearsal,
     /// A session holds it for as long as it holds a named lock, and runs its other statements meanwhile.
     NamedLocks,
+    /// The same for as long as it has temporary tables.
+    Temporary {
+        found_rows: bool,
+    },
     /// Blocks of ids, which are taken outside any transaction.
     Sequences,
 }
@@ -62,9 +66,9 @@ pub struct Backend {
     pub convoys: Convoys,
     endpoint: Arc<Endpoint>,
     /// Without found-rows, with it, and for each other purpose.
-    pools: [Pool<Slots>; 6],
+    pools: [Pool<Slots>; 8],
     /// By purpose. bb8 lets a newcomer overtake those who wait; a semaphore does not.
-    turns: [Arc<Semaphore>; 5],
+    turns: [Arc<Semaphore>; 6],
     spanning_turns: Arc<Semaphore>,
     uses: AtomicU64,
     size: u32,
@@ -80,8 +84,8 @@ impl Backend {
         Self {
             convoys: Convoys::default(),
             endpoint: Arc::new(Endpoint::new(url, group.to_owned())),
-            pools: [size, size, SCRATCH_CONNECTIONS, size, size, SEQUENCE_CONNECTIONS].map(pool),
-            turns: [size, SCRATCH_CONNECTIONS, size, size, SEQUENCE_CONNECTIONS]
+            pools: [size, size, SCRATCH_CONNECTIONS, size, size, SEQUENCE_CONNECTIONS, size, size].map(pool),
+            turns: [size, SCRATCH_CONNECTIONS, size, size, SEQUENCE_CONNECTIONS, size]
                 .map(|size| Arc::new(Semaphore::new(size as usize))),
             spanning_turns: Arc::new(Semaphore::new((size - size / 4) as usize)),
             uses: AtomicU64::default(),
@@ -111,6 +115,7 @@ impl Backend {
             Purpose::Rehearsal => (&self.pools[3], &self.turns[2]),
             Purpose::NamedLocks => (&self.pools[4], &self.turns[3]),
             Purpose::Sequences => (&self.pools[5], &self.turns[4]),
+            Purpose::Temporary { found_rows } => (&self.pools[6 + usize::from(found_rows)], &self.turns[5]),
         };
         let turn = match turns.clone().try_acquire_owned() {
             Ok(turn) => turn,
@@ -120,7 +125,11 @@ impl Backend {
         let connection = match slot.take().filter(|connection| connection.is_open()) {
             Some(connection) => connection,
             None => {
-                Box::new(Box::pin(self.endpoint.dial(purpose == Purpose::Statements { found_rows: true })).await?.0)
+                let found_rows = matches!(
+                    purpose,
+                    Purpose::Statements { found_rows: true } | Purpose::Temporary { found_rows: true }
+                );
+                Box::new(Box::pin(self.endpoint.dial(found_rows)).await?.0)
             }
         };
         *slot = Some(connection);
@@ -203,7 +212,7 @@ impl Backend {
     fn busy(&self) -> Failure {
         let (endpoint, size, waited) = (&self.endpoint, self.size, self.patience.as_millis());
         let message = format!(
-            "Rhumb: all connections to {endpoint} stayed busy for {waited} ms; end idle transactions, or raise pool_size from {size}"
+            "Rhumb: all connections to {endpoint} stayed busy for {waited} ms; end idle transactions, release locks and temporary tables, or raise pool_size from {size}"
         );
         SqlError::new(1040, b"08004", message).into()
     }
@@ -237,7 +246,7 @@ impl Drop for Lease {
     #[inline]
     fn drop(&mut self) {
         self.clear_limits();
-        if self.is_idle() && !self.in_transaction() && !self.is_spent {
+        if self.is_idle() && !self.in_transaction() && !self.is_spent && !self.is_private {
             self.rest();
         } else if let Some(connection) = self.slot.take().filter(|connection| {
             connection.owed > 0 && !connection.has_failed && connection.epoch == connection.endpoint.epoch()

@@ -71,6 +71,14 @@ impl Settings {
         self.system("sql_mode").map_or(default, |literal| literal.trim_matches('\''))
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &Setting> {
+        self.values.keys()
+    }
+
+    pub fn client_charset(&self) -> &str {
+        self.system("character_set_client").map_or("utf8mb4", |literal| literal.trim_matches('\''))
+    }
+
     /// `None` where results are not converted.
     pub fn results_charset(&self) -> Option<&str> {
         self.system(RESULTS)?.split('\'').nth(1)

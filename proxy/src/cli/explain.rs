@@ -41,7 +41,7 @@ pub fn run(args: Args) -> miette::Result<()> {
         bail!("give one statement, with values in place of any ?");
     }
     let statement = lexed.statement(args.sql.as_bytes(), &[]);
-    let context = Context { databases: &databases, current, dialect };
+    let context = Context { databases: &databases, current, dialect, temporary: None };
     let plan = rhumb_planner::plan(&statement, &context).map_err(refused)?;
     let pin = rhumb_planner::aimed_shard(&statement, &plan.action, &context).map_err(refused)?.or(lexed.hints().shard);
     let session = SessionValues {

@@ -7,6 +7,7 @@ use rhumb_wire::{
     put_row,
 };
 
+use super::Spool;
 use crate::backend::Description;
 use crate::control::SCRATCH_SCHEMA;
 use crate::failure::Failure;
@@ -25,13 +26,26 @@ pub struct Client {
     pub socket: Socket,
     pub status: StatusFlags,
     pub sends_files: bool,
-    style: EofStyle,
+    /// More than one for a statement.
+    pub takes_results: bool,
+    /// While a cursor is being opened, it gets what would be sent.
+    pub spool: Option<Box<Spool>>,
+    pub style: EofStyle,
 }
 
 impl Client {
     pub fn new(socket: Socket, capabilities: Capabilities) -> Self {
         let sends_files = capabilities.contains(Capabilities::CLIENT_LOCAL_FILES);
-        Self { socket, status: StatusFlags::SERVER_STATUS_AUTOCOMMIT, sends_files, style: capabilities.into() }
+        let takes_results =
+            capabilities.intersects(Capabilities::CLIENT_MULTI_RESULTS | Capabilities::CLIENT_MULTI_STATEMENTS);
+        Self {
+            socket,
+            status: StatusFlags::SERVER_STATUS_AUTOCOMMIT,
+            sends_files,
+            takes_results,
+            spool: None,
+            style: capabilities.into(),
+        }
     }
 
     #[inline]
@@ -41,7 +55,18 @@ impl Client {
 
     #[inline]
     pub async fn flush(&mut self) -> Result<(), Failure> {
-        self.socket.flush().await.map_err(|_| Failure::Client)
+        match &mut self.spool {
+            None => self.socket.flush().await.map_err(|_| Failure::Client),
+            Some(spool) => spool.take(&mut self.socket.outbox),
+        }
+    }
+
+    /// Has the packets that `write` adds carry `flags` too.
+    pub fn with_status(&mut self, flags: StatusFlags, write: impl FnOnce(&mut Self)) {
+        let status = self.status;
+        self.status |= flags;
+        write(self);
+        self.status = status;
     }
 
     #[inline]

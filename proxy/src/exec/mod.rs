@@ -12,6 +12,9 @@ mod named_locks;
 mod read;
 mod relay;
 mod retry;
+mod routines;
+mod spool;
+mod temporary;
 mod write;
 
 use std::sync::Arc;
@@ -28,6 +31,7 @@ use rhumb_planner::{
 };
 use rhumb_rules::{Consistency, ShardList};
 use rhumb_wire::{Done, Protocol, SqlError, StatusFlags};
+pub use spool::Spool;
 use tokio::time::Instant;
 
 use crate::backend::{Connection, Settings, Stop};
@@ -53,6 +57,7 @@ pub struct Executor {
     pub named_locks: Option<Box<named_locks::NamedLocks>>,
     /// The server's id for the connection that holds them, or 0.
     pub lock_connection: Arc<AtomicU32>,
+    pub temporary: Option<Box<temporary::Temporary>>,
     pub sequences: Arc<Sequences>,
     pub stop: Arc<Stop>,
     /// The rest belongs to the statement at hand.
@@ -89,6 +94,9 @@ struct Execution<'a> {
 impl Execution<'_> {
     /// One that has all of the statement's tables, for temporary tables to take their columns from.
     fn scratch_shard(&self) -> u32 {
+        if self.plan.temporary.is_some() {
+            return 0;
+        }
         let first =
             || if self.plan.needs_first_shard() { 0 } else { self.plan.shards(self.binding.statement, None)[0] };
         self.binding.pin.unwrap_or_else(first)
@@ -118,6 +126,7 @@ impl Executor {
             statement_timeout,
             named_locks,
             lock_connection: Arc::default(),
+            temporary: None,
             stop: Arc::default(),
             assigned: Vec::new(),
             sequences,
@@ -168,6 +177,7 @@ impl Executor {
                 if self.is_overdue()
                     && plan.access != Access::Write
                     && plan.named_locks.is_none()
+                    && plan.temporary.is_none()
                     && self.client.socket.outbox.rewind(start.0) =>
             {
                 Err(retry::timed_out())
@@ -204,6 +214,12 @@ impl Executor {
             return Box::pin(self.inspect(plan, inspection, catalog, request)).await;
         }
         match (route, &plan.catalog) {
+            (_, Some(catalog)) if plan.temporary.is_some() => {
+                Box::pin(self.use_temporary(plan, catalog, request, route)).await
+            }
+            (Route::Shard(part), Some(catalog)) if plan.stored_call.is_some() => {
+                Box::pin(self.run_stored(plan, catalog, request, part)).await
+            }
             (Route::Spread | Route::Rehearsed, Some(catalog)) => {
                 Box::pin(self.spread(plan, catalog, request, route)).await
             }

@@ -61,18 +61,9 @@ impl Executor {
             None => Box::pin(self.lease_anywhere(&snapshot, catalog, plan.access, role)).await?,
         };
         self.render(plan, request, part.unwrap_or(shard.into()));
-        let outcome = match plan.stored_call {
-            None if plan.effects.lists_variables => Box::pin(self.list_variables(&mut lease, plan, request)).await,
-            None => self.exchange(&mut lease, plan, request, |_| {}).await,
-            Some(_) => {
-                let schema = catalog.map_or("", |catalog| catalog.rules.schema(shard));
-                // A prepared statement keeps its default schema, so each shard's must have a text of its own.
-                self.outgoing.push(&format!("\n/* {schema} */"));
-                Box::pin(
-                    lease.within(schema, async |connection| self.exchange(connection, plan, request, |_| {}).await),
-                )
-                .await
-            }
+        let outcome = match plan.effects.lists_variables {
+            true => Box::pin(self.list_variables(&mut lease, plan, request)).await,
+            false => self.exchange(&mut lease, plan, request, |_| {}).await,
         };
         self.give_back(group, lease);
         match outcome {
@@ -117,7 +108,23 @@ impl Executor {
         if !connection.try_send(&self.outgoing, request.protocol, request.statement.parameters) {
             Box::pin(connection.send(&[&self.outgoing], request.protocol, request.statement.parameters)).await?;
         }
+        self.answer(connection, plan, request, observe).await
+    }
+
+    /// Gives the client the reply that `connection` owes.
+    #[inline]
+    pub(super) async fn answer(
+        &mut self,
+        connection: &mut Connection,
+        plan: &DataPlan,
+        request: &Request<'_>,
+        observe: impl FnMut(&Part),
+    ) -> Result<(), Failure> {
         let mut ending = self.forward(connection, plan, Pace::Clients, observe).await;
+        // A cursor that is refused half-way must not cost the transaction.
+        if matches!(ending, Err(Failure::Sql(_))) && connection.in_transaction() {
+            Box::pin(connection.drain()).await;
+        }
         let has_warnings = matches!(&ending, Ok(Ending::Ok(done) | Ending::Rows(done, _)) if done.warnings > 0);
         self.forget_warnings(has_warnings || plan.catalog.is_some());
         if has_warnings || plan.effects.counts_found_rows || plan.assignments.is_some() {
@@ -208,7 +215,7 @@ impl Executor {
             } else if self.client.is_full() {
                 self.client.flush().await?;
             }
-            if connection.large_row_is_next() {
+            if connection.large_row_is_next() && self.client.spool.is_none() {
                 rows += 1;
                 Box::pin(connection.stream_row(&mut self.client.socket)).await?;
             } else {

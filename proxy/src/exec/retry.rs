@@ -29,8 +29,11 @@ impl Executor {
                 && plan.access != Access::Write
                 && !self.transaction.is_open()
                 && retries <= READ_RETRIES;
-            let may_retry =
-                (awaits_primary || has_lost_read) && was_untouched && plan.named_locks.is_none() && !self.is_overdue();
+            let may_retry = (awaits_primary || has_lost_read)
+                && was_untouched
+                && plan.named_locks.is_none()
+                && !plan.effects.calls_procedure
+                && !self.is_overdue();
             if !may_retry || !self.client.socket.outbox.rewind(start) {
                 break;
             } else if awaits_primary {

@@ -1,5 +1,6 @@
 //! One client, from its login to its last command.
 
+mod cursors;
 mod enquiries;
 mod handshake;
 mod ids;
@@ -20,6 +21,7 @@ use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::task::{Context, Poll};
 use std::time::Instant;
 
@@ -55,6 +57,8 @@ pub struct Shared {
     pub metrics: Metrics,
     pub processes: Arc<Processes>,
     pub sequences: Arc<Sequences>,
+    /// The bytes that open cursors hold.
+    pub spooled: Arc<AtomicUsize>,
     pub watchlist: Arc<Watchlist>,
 }
 
@@ -144,7 +148,9 @@ impl Session {
         if self.shared.cluster.renew(&mut self.executor.snapshot) {
             self.follow_rules()?;
         }
-        if let Some(Err(lost)) = self.executor.named_locks.as_ref().map(|locks| locks.check_held()) {
+        let Executor { named_locks, temporary, .. } = &self.executor;
+        let locks = named_locks.as_ref().map_or(Ok(()), |locks| locks.check_held());
+        if let Err(lost) = locks.and_then(|()| temporary.as_ref().map_or(Ok(()), |tables| tables.check_kept())) {
             lost.error().into_iter().for_each(|error| self.executor.client.error(error));
             return Err(Failure::Client);
         }
@@ -185,6 +191,9 @@ impl Session {
             }
             Box::pin(self.executor.fail(failure.error().ok_or(Failure::Client)?)).await;
         }
+        if !self.executor.transaction.echoes.is_empty() {
+            Box::pin(self.executor.echo_transaction()).await;
+        }
         if is_statement {
             let now = Instant::now();
             self.shared.metrics.record(now - started, outcome.is_ok());
@@ -219,10 +228,11 @@ impl Session {
                 self.send_statistics();
                 return Ok(());
             }
+            Command::Fetch { statement, rows } => return self.fetch(prepared, statement, rows).await,
             Command::Ping => {}
             Command::ProcessList => return self.list_processes(false, Protocol::Text).await,
             Command::Kill(id) => self.kill(id.into(), false).await?,
-            Command::InitDb(name) => self.select(&String::from_utf8_lossy(name))?,
+            Command::InitDb(name) => self.select(&self.dialect.charset.decode(name))?,
             Command::ResetStatement(statement) => prepared.reset(statement)?,
             Command::ResetConnection => {
                 *prepared = PreparedStatements::default();
@@ -241,7 +251,7 @@ impl Session {
         executor.transaction.roll_back().await;
         executor.transaction.next = Default::default();
         executor.warnings.clear();
-        executor.named_locks = None;
+        (executor.named_locks, executor.temporary) = (None, None);
         let SessionValues { database, user, connection_id, .. } = std::mem::take(&mut executor.values);
         executor.values = SessionValues { database, user, connection_id, autocommit: true, ..SessionValues::default() };
         executor.settings = self.initial.0.clone();
@@ -253,7 +263,8 @@ impl Session {
     }
 
     fn set_dialect(&mut self, dialect: Dialect) {
-        self.dialect = dialect;
+        let temporary_tables = self.executor.temporary.as_ref().map_or(0, |temporary| temporary.tables.digest());
+        self.dialect = Dialect { temporary_tables, ..dialect };
         // Drivers escape strings by this flag.
         self.executor.client.status.set(StatusFlags::SERVER_STATUS_NO_BACKSLASH_ESCAPES, !dialect.backslash_escapes);
     }

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use rhumb_planner::{Action, Catalog, DataPlan, Dialect, Draws, Hints, Lexed, Outgoing, Plan, Target};
 use rhumb_wire::{Bindings, PrepareOk, Protocol, SqlError};
 
+use super::cursors::Cursor;
 use super::statement::syntax_error;
 use super::{Selection, Session, show};
 use crate::backend::Description;
@@ -19,6 +20,7 @@ struct Prepared {
     sql: Arc<[u8]>,
     lexed: Lexed,
     bindings: Bindings,
+    cursor: Option<Box<Cursor>>,
     /// Long data has no reply, so its fault is told at the next execution.
     long_data_fault: Option<SqlError>,
     plan: Arc<Plan>,
@@ -51,6 +53,10 @@ impl PreparedStatements {
         self.get(id).ok().map(|prepared| prepared.sql.clone())
     }
 
+    pub(super) fn cursor(&mut self, id: u32) -> Result<&mut Option<Box<Cursor>>, SqlError> {
+        Ok(&mut self.get(id)?.cursor)
+    }
+
     pub fn close(&mut self, id: u32) {
         self.statements.remove(&id);
     }
@@ -58,7 +64,7 @@ impl PreparedStatements {
     pub fn reset(&mut self, id: u32) -> Result<(), SqlError> {
         let prepared = self.get(id)?;
         prepared.bindings.clear_long_data();
-        prepared.long_data_fault = None;
+        (prepared.long_data_fault, prepared.cursor) = (None, None);
         Ok(())
     }
 
@@ -94,6 +100,7 @@ impl Session {
             sql: sql.into(),
             lexed,
             bindings: Bindings::new(parameters.into()),
+            cursor: None,
             long_data_fault: None,
             plan,
             generation: self.executor.snapshot.generation,
@@ -143,17 +150,35 @@ impl Session {
         lexed: &Lexed,
         sql: &[u8],
     ) -> Result<Description, Failure> {
+        if let Some(using) = &plan.temporary {
+            let (mut outgoing, target) =
+                (Outgoing::default(), Target::new(plan.catalog.as_deref(), 0, &self.executor.values));
+            plan.relay.render(&lexed.statement(sql, &[]), &target, &mut outgoing);
+            let described = if using.defines.is_empty() {
+                self.executor.describe_with_temporary(&outgoing.sql).await
+            } else {
+                None
+            };
+            return described.unwrap_or_else(|| Ok(Description::default()));
+        }
         let (snapshot, catalog, executor) =
             (self.executor.snapshot.clone(), plan.catalog.as_deref(), &mut self.executor);
-        let (group, shard, mut lease) = match catalog.filter(|_| plan.needs_first_shard()) {
-            Some(catalog) => {
-                let group = snapshot.group_of(catalog, 0);
-                (group, 0, executor.lease_aside(group).await?)
+        // A routine need exist only where it is called.
+        let pin = lexed.hints().shard.or(self.selection.pin.shard).filter(|_| plan.stored_call.is_some());
+        let statement = lexed.statement(sql, &[]);
+        if plan.effects.calls_procedure && !statement.is_aimed() {
+            plan.route(&statement, pin)?;
+        }
+        let needed = catalog.zip(pin.or(plan.needs_first_shard().then_some(0)));
+        let (group, shard, mut lease) = match needed.filter(|(catalog, shard)| *shard < catalog.rules.shards()) {
+            Some((catalog, shard)) => {
+                let group = snapshot.group_of(catalog, shard);
+                (group, shard, executor.lease_aside(group).await?)
             }
             None => executor.lease_anywhere(&snapshot, catalog, rhumb_planner::Access::PrimaryRead, None).await?,
         };
         let (schema, mut outgoing) = (catalog.map_or("", |catalog| catalog.rules.schema(shard)), Outgoing::default());
-        plan.relay.render(&lexed.statement(sql, &[]), &Target::new(catalog, shard, &executor.values), &mut outgoing);
+        plan.relay.render(&statement, &Target::new(catalog, shard, &executor.values), &mut outgoing);
         let mut description = match plan.stored_call {
             None => lease.describe(&outgoing.sql).await,
             Some(_) => lease.within(schema, async |connection| connection.describe(&outgoing.sql).await).await,
@@ -173,12 +198,19 @@ impl Session {
         arguments: &[u8],
     ) -> Result<(), Failure> {
         let prepared = all.get(id)?;
+        prepared.cursor = None;
+        // A server may always answer without a cursor, and does for all but queries.
+        let is_query = || matches!(prepared.plan.action.bare(), Action::Data(plan) if !plan.effects.calls_procedure);
+        let spooling = (Bindings::asks_for_cursor(arguments) && is_query()).then(|| self.start_spooling());
         let outcome = match prepared.long_data_fault.take() {
             Some(fault) => Err(fault.into()),
             None => self.bind_and_act(prepared, arguments).await,
         };
         prepared.bindings.clear_long_data();
-        outcome
+        match spooling {
+            None => outcome,
+            Some(sequence) => self.open_cursor(sequence, outcome).map(|cursor| prepared.cursor = cursor),
+        }
     }
 
     #[inline]

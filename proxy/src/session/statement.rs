@@ -69,7 +69,12 @@ impl Session {
     }
 
     fn context(&self) -> Context<'_> {
-        Context { databases: &self.account.databases, current: self.selection.catalog.as_ref(), dialect: self.dialect }
+        Context {
+            databases: &self.account.databases,
+            current: self.selection.catalog.as_ref(),
+            dialect: self.dialect,
+            temporary: self.executor.temporary.as_ref().map(|temporary| &temporary.tables),
+        }
     }
 
     async fn refresh(&mut self) -> Result<(), Failure> {
@@ -140,6 +145,10 @@ impl Session {
             },
             other => Box::pin(self.act_on_session(other, &request)).await,
         };
+        if matches!(action, Action::Data(plan) if plan.temporary.as_ref().is_some_and(|using| !using.defines.is_empty()))
+        {
+            self.set_dialect(self.dialect);
+        }
         if let Err(Failure::Sql(error)) = &mut outcome {
             name_logically(&mut error.message, action.catalog(), self.executor.values.database.as_deref());
         }

@@ -115,7 +115,7 @@ impl Session {
         if let Some(value) = operand.plain(&request.statement, self.dialect) {
             return Ok(Some(value));
         }
-        let charset = self.executor.settings.system("character_set_client").unwrap_or("utf8mb4").trim_matches('\'');
+        let charset = self.executor.settings.client_charset();
         let sql = format!(" USING {}) AS BINARY) LIMIT 1", quote_name(charset));
         let mut values = self.select_around("SELECT CAST(CONVERT(", operand, &sql, request).await?;
         Ok(values.rows.pop().and_then(|mut row| row.pop()?))

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rhumb_planner::{
-    AUTOCOMMIT_VALUE, Access, Action, Dialect, Hints, IDLE_LIMITS, Outgoing, SetPlan, Setting, Target, quote_string,
-    refusal,
+    AUTOCOMMIT_VALUE, Access, Action, Charset, Dialect, Hints, IDLE_LIMITS, Outgoing, SetPlan, Setting, Target,
+    quote_string, refusal,
 };
 use rhumb_wire::{Capabilities, Done, SqlError};
 
@@ -15,10 +15,6 @@ use crate::backend::{Connection, Settings};
 use crate::cluster::Profile;
 use crate::exec::{Request, check_size};
 use crate::failure::Failure;
-
-/// In these, a byte of a longer character can look like a quote or a backslash.
-const AMBIGUOUS_CHARSETS: [&str; 10] =
-    ["big5", "cp932", "gb18030", "gbk", "sjis", "swe7", "ucs2", "utf16", "utf16le", "utf32"];
 
 /// A new session's settings. A collation that the server does not know gives the default, as it does there.
 pub fn initial(
@@ -45,20 +41,20 @@ pub fn initial(
 
 fn dialect_of(settings: &Settings, profile: &Profile) -> Result<Dialect, SqlError> {
     let text = |name| settings.system(name).map(|literal| literal.trim_matches('\''));
-    let mut charsets = [text("character_set_client"), settings.results_charset()].into_iter().flatten();
-    if let Some(charset) = charsets.find(|charset| AMBIGUOUS_CHARSETS.contains(charset)) {
-        return Err(refusal::because(
-            format!("the character set {charset} is not supported for connections"),
-            "use utf8mb4",
-        ));
-    }
+    let charset = |name: Option<&str>| {
+        let name = name.unwrap_or("binary");
+        let unreadable =
+            || refusal::because(format!("the character set {name} is not supported for connections"), "use utf8mb4");
+        Charset::named(name).ok_or_else(unreadable)
+    };
+    let charset = charset(settings.results_charset()).and(charset(text("character_set_client")))?;
     let sql_mode = settings.sql_mode(&profile.sql_mode);
     if let Some(mode) = sql_mode.split(',').find(|mode| ["ORACLE", "MSSQL", "EMPTY_STRING_IS_NULL"].contains(mode)) {
         return Err(refusal::because(format!("the SQL mode {mode} is not supported"), "leave it out"));
     }
-    let is_utf8 = text("character_set_client").is_some_and(|charset| charset.starts_with("utf8"));
-    let keeps_unicode = is_utf8 && text("collation_connection").is_some_and(|collation| collation.starts_with("utf8"));
-    Ok(Dialect { is_utf8, keeps_unicode, ..profile.dialect.with_sql_mode(sql_mode) })
+    let keeps_unicode =
+        charset == Charset::Utf8 && text("collation_connection").is_some_and(|collation| collation.starts_with("utf8"));
+    Ok(Dialect { charset, keeps_unicode, ..profile.dialect.with_sql_mode(sql_mode) })
 }
 
 impl Session {

@@ -42,6 +42,9 @@ pub struct Transaction {
     members: Vec<Member>,
     footprint: Footprint,
     savepoints: Vec<String>,
+    /// The steps that the connection of the session's temporary tables has yet to take too.
+    pub echoes: Vec<String>,
+    is_echoed: bool,
     /// A server's part is gone. Going on without it would commit half of what the client meant.
     is_lost: bool,
     /// From the second group on.
@@ -52,7 +55,18 @@ pub struct Transaction {
 impl Transaction {
     pub fn new(watchlist: Arc<Watchlist>) -> Self {
         let (open, next, members, footprint, savepoints, is_lost, watch) = Default::default();
-        Self { open, next, members, footprint, savepoints, is_lost, watch, watchlist }
+        Self {
+            open,
+            next,
+            members,
+            footprint,
+            savepoints,
+            echoes: Vec::new(),
+            is_echoed: false,
+            is_lost,
+            watch,
+            watchlist,
+        }
     }
 
     #[inline]
@@ -194,17 +208,34 @@ impl Transaction {
         }
     }
 
+    /// Has a connection that is no member start a transaction with the same savepoints.
+    pub fn start_echoing(&mut self, connection: &mut Connection) {
+        connection.begin("START TRANSACTION");
+        self.savepoints.iter().for_each(|name| connection.queue_prelude(&format!("SAVEPOINT {}", quote_name(name))));
+        self.is_echoed = true;
+    }
+
+    fn echo_end(&mut self, commits: bool) {
+        if std::mem::take(&mut self.is_echoed) {
+            self.echoes.push(if commits { "COMMIT" } else { "ROLLBACK" }.to_owned());
+        }
+    }
+
     pub async fn roll_back(&mut self) {
+        self.echo_end(false);
         let mut members = self.close().unwrap_or_default();
         join_all(members.iter_mut().map(Member::roll_back)).await;
     }
 
     pub async fn commit(&mut self) -> Result<(), Failure> {
         let (is_lost, footprint) = (self.is_lost, std::mem::take(&mut self.footprint));
-        match self.close()? {
+        let outcome = match self.close() {
+            Err(deadlock) => Err(deadlock.into()),
             _ if is_lost => Err(lost().into()),
-            members => commit::commit(members, footprint).await,
-        }
+            Ok(members) => commit::commit(members, footprint).await,
+        };
+        self.echo_end(outcome.is_ok());
+        outcome
     }
 
     /// A deadlock's victim has no members left: their connections are closed, which rolls them back.
@@ -245,6 +276,7 @@ impl Transaction {
 
     async fn everywhere(&mut self, sql: &str) -> Result<(), Failure> {
         self.check_alive()?;
+        self.echoes.extend(self.is_echoed.then(|| sql.to_owned()));
         // One that fails has other savepoints than the rest, and so loses the transaction.
         let run = async |member: &mut Member| {
             let connection = member.idle_connection()?;

@@ -21,6 +21,10 @@ pub enum Command<'a> {
         parameter: u16,
         data: &'a [u8],
     },
+    Fetch {
+        statement: u32,
+        rows: u32,
+    },
     CloseStatement(u32),
     ResetStatement(u32),
     SetOption {
@@ -50,6 +54,7 @@ impl<'a> Command<'a> {
     pub const PREPARE: u8 = COM_STMT_PREPARE as u8;
     pub const EXECUTE: u8 = COM_STMT_EXECUTE as u8;
     pub const LONG_DATA: u8 = COM_STMT_SEND_LONG_DATA as u8;
+    pub const FETCH: u8 = COM_STMT_FETCH as u8;
     pub const CLOSE_STATEMENT: u8 = COM_STMT_CLOSE as u8;
     pub const RESET_STATEMENT: u8 = COM_STMT_RESET as u8;
     pub const SET_OPTION: u8 = COM_SET_OPTION as u8;
@@ -73,6 +78,7 @@ impl<'a> Command<'a> {
             Self::LONG_DATA => {
                 Self::LongData { statement: reader.u32()?, parameter: reader.u16()?, data: reader.rest() }
             }
+            Self::FETCH => Self::Fetch { statement: reader.u32()?, rows: reader.u32()? },
             Self::CLOSE_STATEMENT => Self::CloseStatement(reader.u32()?),
             Self::RESET_STATEMENT => Self::ResetStatement(reader.u32()?),
             Self::SET_OPTION => match reader.u16()? {

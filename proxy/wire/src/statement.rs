@@ -4,6 +4,7 @@ use crate::row::{put_binary_value, read_binary_value};
 use crate::{Malformed, Put, Reader, column_type};
 
 const UNSIGNED: u8 = 0x80;
+const READ_ONLY_CURSOR: u8 = 1;
 
 /// The first packet of a successful prepare; the parameters' and the columns' definitions follow.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -109,11 +110,17 @@ impl Bindings {
         self.long_data_size = 0;
     }
 
+    /// `arguments` are as for [`Bindings::read`].
+    #[inline]
+    pub fn asks_for_cursor(arguments: &[u8]) -> bool {
+        arguments.first().is_some_and(|flags| flags & READ_ONLY_CURSOR != 0)
+    }
+
     /// Reads what follows the statement id in an execute command.
     #[inline]
     pub fn read<'a>(&'a mut self, arguments: &'a [u8]) -> Result<Vec<Parameter<'a>>, Malformed> {
         let mut reader = Reader::new(arguments);
-        // Cursor flags and the iteration count. A server may always answer without opening a cursor.
+        // Cursor flags and the iteration count.
         reader.take(5)?;
         if self.count == 0 {
             return Ok(Vec::new());

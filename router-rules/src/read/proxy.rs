@@ -18,6 +18,7 @@ pub const FIELDS: &[Field] = &[
         Shape::Number,
         "The most MiB that one statement may copy to a server. By default 256.",
     ),
+    Field::new("cursor_budget_mb", Shape::Number, "The most MiB that all open cursors may hold. By default 4000."),
     Field::new("max_clients", Shape::Number, "The most client connections. By default 20000."),
     Field::new(
         "switch_wait_ms",
@@ -44,6 +45,8 @@ pub fn read(node: Node) -> Option<Proxy> {
         threads: number("threads", 1024).and_then(|threads| NonZeroUsize::new(threads as usize)),
         pool_size: number("pool_size", 100_000).unwrap_or(default.pool_size),
         pool_wait: duration("pool_wait_ms", 1).unwrap_or(default.pool_wait),
+        cursor_budget: number("cursor_budget_mb", 1_048_576)
+            .map_or(default.cursor_budget, |megabytes| (megabytes as usize).saturating_mul(MEGABYTE)),
         gather_budget: number("gather_budget_mb", 1_048_576)
             .map_or(default.gather_budget, |megabytes| (megabytes as usize).saturating_mul(MEGABYTE)),
         max_clients: number("max_clients", 10_000_000).unwrap_or(default.max_clients),

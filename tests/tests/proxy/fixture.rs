@@ -10,8 +10,9 @@ use rhumb_tests::{Cluster, ClusterBuilder, Server, Shared, eventually};
 /// Each group has a replica.
 pub static SHOP: Shared<Cluster> = Shared::new(|| Box::pin(start(Cluster::builder(RULES).replicas())));
 /// One connection a server, so that all clients are sure to share it, and a leaked one is missed at once.
-pub static NARROW: Shared<Cluster> =
-    Shared::new(|| Box::pin(start(Cluster::builder(RULES).proxy_option("pool_size = 1"))));
+pub static NARROW: Shared<Cluster> = Shared::new(|| {
+    Box::pin(start(Cluster::builder(RULES).proxy_option("pool_size = 1").proxy_option("cursor_budget_mb = 8")))
+});
 
 /// Only a hang should reach this.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use rhumb_tests::Cluster;
 use rhumb_wire::{
     AuthStep, Authenticator, Capabilities, Cells, Column, Command, Done, EofStyle, Greeting, Inbox, Login, Outbox,
-    Part, Plugin, PrepareOk, Protocol, ReplyReader, SqlError,
+    Part, Plugin, PrepareOk, Protocol, ReplyReader, SqlError, StatusFlags, column_type,
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -159,6 +159,40 @@ impl RawClient {
         }
     }
 
+    /// Executes a statement without parameters, and gives the status that follows its columns.
+    pub async fn open_cursor(&mut self, statement: u32) -> Result<StatusFlags, SqlError> {
+        self.send(Command::EXECUTE, &[&statement.to_le_bytes()[..], &[1, 1, 0, 0, 0]].concat());
+        let mut reader = ReplyReader::new(EofStyle::Deprecated);
+        loop {
+            let packet = self.packet().await;
+            match (packet[0], reader.expects_row()) {
+                (0xFE, true) => return Ok(status_of(&packet)),
+                _ => match reader.read(&packet).unwrap() {
+                    Part::Error(error) => return Err(error),
+                    Part::Ok(done) => return Ok(done.status),
+                    part => assert!(!matches!(part, Part::Row(_)), "a row came before a fetch"),
+                },
+            }
+        }
+    }
+
+    /// For a result of one string.
+    pub async fn fetch(&mut self, statement: u32, most: u32) -> Result<(Vec<String>, StatusFlags), SqlError> {
+        self.send(Command::FETCH, &[statement, most].map(u32::to_le_bytes).concat());
+        let mut rows = Vec::new();
+        loop {
+            let packet = self.packet().await;
+            match packet[0] {
+                0xFF => return Err(SqlError::read(&packet).unwrap()),
+                0xFE => return Ok((rows, status_of(&packet))),
+                _ => {
+                    let cells = Cells::new(Protocol::Binary, &[column_type::BLOB], &packet).unwrap();
+                    rows.push(joined(cells.map(|cell| cell.unwrap().unwrap()), "|"));
+                }
+            }
+        }
+    }
+
     /// Reads to the end of the connection, which may bring errors but nothing else.
     pub async fn assert_hangs_up(mut self) {
         while let Some((packet, _)) = self.receive().await {
@@ -188,6 +222,11 @@ impl RawClient {
         }
         self.inbox.take_packet().map(|(payload, sequence)| (payload.to_vec(), sequence))
     }
+}
+
+/// Both kinds of packet that end a result have it in the same place.
+fn status_of(end: &[u8]) -> StatusFlags {
+    StatusFlags::from_bits_retain(u16::from_le_bytes([end[3], end[4]]))
 }
 
 fn assert_classic_eof(packet: &[u8]) {

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use mysql_async::Row;
 use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, Row};
+use rhumb_tests::eventually;
 use rhumb_wire::Command;
 
-use crate::fixture::{NARROW, SHOP, error_of, fresh_keys, one, rows, run, write_note};
+use crate::fixture::{NARROW, SHOP, error_of, fresh_keys, one, read_note, rows, run, write_note};
 use crate::raw_client::{APP, RawClient};
 
 #[tokio::test]
@@ -112,4 +113,86 @@ async fn columns_have_the_collation_that_a_server_reports() {
         }
         assert_eq!(collations[0], collations[1], "after {set}");
     }
+}
+
+#[tokio::test]
+async fn routines_leave_nothing_on_their_connection() {
+    let cluster = NARROW.exclusive().await;
+    let body = "BEGIN SET @left = 1, time_zone = '+07:00'; DO GET_LOCK('left', 0);";
+    let (mut shard, mut caller, mut next) =
+        (cluster.shard(0).await, cluster.client_of("shop:0").await, cluster.client().await);
+    run(
+        &mut shard,
+        &format!("CREATE PROCEDURE messy() {body} CREATE TEMPORARY TABLE settings SELECT 'left' AS name; END"),
+    )
+    .await;
+    let mut admin = cluster.primary("a").connect_as_admin().await.unwrap();
+    run(&mut admin, "SET GLOBAL log_bin_trust_function_creators = 1").await;
+    run(&mut shard, &format!("CREATE FUNCTION untidy() RETURNS INT DETERMINISTIC {body} RETURN 1; END")).await;
+    let is_known = || async { cluster.client_of("shop:0").await.query_drop("SELECT untidy()").await.is_ok() };
+    eventually("the function in the catalog", is_known).await;
+    let probe = "SELECT @left, @@time_zone, (SELECT COUNT(*) FROM settings WHERE name = 'left')";
+    for sql in ["CALL messy()", "BEGIN; CALL messy(); COMMIT", "SELECT untidy()", "BEGIN; SELECT untidy(); COMMIT"] {
+        run(&mut caller, &format!("SET @left = 0; {sql}")).await;
+        assert_eq!(one::<(Option<u8>, String, u8)>(&mut next, probe).await, (None, "SYSTEM".into(), 0), "after {sql}");
+        assert_eq!(one::<(u8, u8)>(&mut next, "SELECT GET_LOCK('left', 30), RELEASE_LOCK('left')").await, (1, 1));
+        assert_eq!(one::<u8>(&mut caller, "SELECT @left").await, 1, "after {sql}");
+    }
+}
+
+#[tokio::test]
+async fn temporary_tables_belong_to_their_session_and_end_with_it() {
+    let cluster = NARROW.exclusive().await;
+    let ([a, b], mut first, mut second) = (fresh_keys(), cluster.client().await, cluster.client().await);
+    run(&mut first, &format!("INSERT INTO notes VALUES ({a}, 'a'), ({b}, 'b')")).await;
+    let read = first.prep(format!("SELECT body FROM notes WHERE user_id = {b}")).await.unwrap();
+    let create = format!("CREATE TEMPORARY TABLE notes SELECT {b} AS user_id, 'hidden' AS body");
+    run(&mut first, &create).await;
+    assert_eq!(first.exec::<String, _, _>(&read, ()).await.unwrap(), ["hidden"]);
+    assert_eq!(one::<String>(&mut second, &read_note(b)).await, "b");
+    // Each way of losing them frees the one connection for the next.
+    run(&mut first, "DROP TABLE notes").await;
+    assert_eq!(first.exec::<String, _, _>(&read, ()).await.unwrap(), ["b"]);
+    run(&mut second, &create).await;
+    assert!(second.reset().await.unwrap());
+    assert_eq!(one::<String>(&mut second, &read_note(b)).await, "b");
+    run(&mut first, &create).await;
+    first.disconnect().await.unwrap();
+
+    // A join asks only for the keys that the table has, so a row that is locked elsewhere is not in its way.
+    let mut holder = cluster.shard(7).await;
+    run(&mut holder, &format!("BEGIN; {}", write_note(a, "held"))).await;
+    run(&mut second, &format!("CREATE TEMPORARY TABLE picked SELECT {b} AS id; SET innodb_lock_wait_timeout = 1"))
+        .await;
+    run(&mut second, "UPDATE notes JOIN picked ON id = user_id SET body = 'picked'").await;
+    assert_eq!(one::<String>(&mut second, &read_note(b)).await, "picked");
+}
+
+#[tokio::test]
+async fn hundreds_of_statements_on_every_shard_stay_under_the_servers_limit() {
+    let cluster = NARROW.exclusive().await;
+    let mut admin = cluster.primary("a").connect_as_admin().await.unwrap();
+    let limit: u32 = one(&mut admin, "SELECT @@max_prepared_stmt_count").await;
+    // 200 statements, each on 16 shards of a server, are twice its limit.
+    run(&mut admin, "SET GLOBAL max_prepared_stmt_count = 1500").await;
+    // This closes the statements that other tests have left.
+    cluster.start_proxy().await;
+    let proxy = cluster.start_another_proxy_with(|rules| rules.replace("pool_size = 1", "pool_size = 4")).await;
+    let count =
+        async |admin: &mut Conn| one::<(String, u32)>(admin, "SHOW GLOBAL STATUS LIKE 'Prepared_stmt_count'").await.1;
+    let before = count(&mut admin).await;
+    let work = async |first: u32| {
+        let mut client = proxy.client().await;
+        for number in first..first + 50 {
+            let statement = client
+                .prep(format!("SELECT body AS b{number} FROM notes WHERE user_id = ? AND RAND() < 2"))
+                .await
+                .unwrap();
+            client.exec_batch(&statement, (number..number + 128).step_by(4).map(|key| (key,))).await.unwrap();
+        }
+    };
+    tokio::join!(work(0), work(50), work(100), work(150));
+    let held = count(&mut admin).await.saturating_sub(before);
+    run(&mut admin, &format!("SET GLOBAL max_prepared_stmt_count = {limit}")).await;
+    assert!((100..750).contains(&held), "{held} statements are prepared");
 }

@@ -136,7 +136,13 @@ impl Analysis<'_, '_> {
     }
 
     fn base_table(&mut self, name: TableName) -> Result<Bound, SqlError> {
-        let (catalog, name) = (self.qualify(name)?, self.syntax.name(name.table()).into_owned());
+        let catalog = self.qualify(name)?;
+        if let Some(table) = self.temporary(&catalog, name.table()) {
+            self.temporaries.push(self.sources.len());
+            let columns = table.columns.iter().map(|column| self.graph.add(Node::from(column)));
+            return Ok((SourceKind::Opaque, Some(columns.collect())));
+        }
+        let name = self.syntax.name(name.table()).into_owned();
         let table = catalog.table(&name).ok_or_else(|| refusal::no_such_table(&catalog.name, &name))?;
         if table.is_partial_view {
             let cause = format!("the view {name} would show only the rows of shard 0");

@@ -43,6 +43,9 @@ pub(crate) struct Analysis<'s, 'a> {
     pub mentions: Vec<dictionary::Mention>,
     /// The first source is that of an INSERT, a LOAD DATA or a DELETE from one table, where no alias can stand.
     pub has_bare_target: bool,
+    pub names_temporary: bool,
+    /// The sources that are temporary tables.
+    pub temporaries: Vec<SourceId>,
     scopes: Vec<scope::Scope>,
     ctes: Vec<query::CteInScope>,
     /// The SELECT keywords that have been read.
@@ -67,6 +70,8 @@ impl<'s, 'a> Analysis<'s, 'a> {
             has_outer_aggregate: false,
             mentions: Vec::new(),
             has_bare_target: false,
+            names_temporary: false,
+            temporaries: Vec::new(),
             scopes: Vec::new(),
             ctes: Vec::new(),
             selects: BTreeSet::new(),

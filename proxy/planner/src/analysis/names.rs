@@ -5,13 +5,13 @@ use std::sync::Arc;
 use rhumb_rules::TableNames;
 use rhumb_wire::SqlError;
 
-use super::Analysis;
-use crate::catalog::{Catalog, same_name};
+use super::{Analysis, SourceId};
+use crate::catalog::{Catalog, Table, same_name};
 use crate::refusal;
 use crate::syntax::TableName;
 use crate::text::{Edit, Piece, Span, Template};
 
-impl Analysis<'_, '_> {
+impl<'s> Analysis<'s, '_> {
     /// Has the name sent as a shard knows it, and returns its database.
     pub fn qualify(&mut self, name: TableName) -> Result<Arc<Catalog>, SqlError> {
         self.qualify_in(name.database(), name)
@@ -20,10 +20,12 @@ impl Analysis<'_, '_> {
     /// The same where the token at `database`, if any, names the database.
     pub fn qualify_in(&mut self, database: Option<usize>, name: TableName) -> Result<Arc<Catalog>, SqlError> {
         let (catalog, table) = (self.database(database)?, self.syntax.name(name.table()));
-        if rhumb_rules::is_reserved_table(&table) {
-            return Err(refusal::because(format!("the name {table} is reserved for Rhumb"), "choose another"));
-        }
-        if let Some(owner) = catalog.rules.owner_of(&table).filter(|_| catalog.rule(&table).is_none()) {
+        self.check_table_name(&table)?;
+        if self.temporary(&catalog, name.table()).is_some() {
+            self.names_temporary = true;
+            self.edits.push(Edit { span: name.0, with: self.path(name) });
+            return Ok(catalog);
+        } else if let Some(owner) = catalog.rules.owner_of(&table).filter(|_| catalog.rule(&table).is_none()) {
             let owner = owner.logical();
             return Err(refusal::because(format!("{table} is a physical table of {owner}"), format!("write {owner}")));
         }
@@ -43,6 +45,39 @@ impl Analysis<'_, '_> {
         }
         self.edits.push(Edit { span: name.0, with: self.path(name) });
         Ok(catalog)
+    }
+
+    /// The same for a table that is temporary, or is to be.
+    pub fn qualify_temporary(&mut self, name: TableName) -> Result<(), SqlError> {
+        self.database(name.database())?;
+        self.check_table_name(&self.syntax.name(name.table()))?;
+        self.names_temporary = true;
+        self.edits.push(Edit { span: name.0, with: plain_path(name) });
+        Ok(())
+    }
+
+    fn check_table_name(&self, table: &str) -> Result<(), SqlError> {
+        if rhumb_rules::is_reserved_table(table) {
+            Err(refusal::because(format!("the name {table} is reserved for Rhumb"), "choose another"))
+        } else if self.syntax.dialect.charset != crate::Charset::Utf8 && !table.is_ascii() {
+            Err(refusal::name_needs_utf8())
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn temporary(&self, catalog: &Catalog, table: usize) -> Option<&'s Table> {
+        self.context.temporary?.table(catalog, &self.syntax.name(table))
+    }
+
+    pub fn is_temporary(&self, name: TableName) -> bool {
+        let named = name.database().map(|at| self.context.database(&self.syntax.name(at)).ok());
+        named.unwrap_or(self.context.current).is_some_and(|catalog| self.temporary(catalog, name.table()).is_some())
+    }
+
+    /// Whether a temporary table is among these sources.
+    pub fn has_temporary(&self, sources: std::ops::Range<SourceId>) -> bool {
+        self.temporaries.iter().any(|source| sources.contains(source))
     }
 
     /// Has a table with other physical names go by its logical one in the rest of the statement.
@@ -92,11 +127,16 @@ impl Analysis<'_, '_> {
             Some(names) => {
                 [" ".into(), Piece::Schema, ".".into(), Piece::Table(names, String::new()), " ".into()].into()
             }
-            None => [" ".into(), Piece::Schema, ".".into(), Piece::Tokens(Span::one(name.table()))].into(),
+            None => plain_path(name),
         }
     }
 
     fn names_of(&self, table: usize) -> Option<Arc<TableNames>> {
-        self.catalog.as_ref()?.rules.table_names(&self.syntax.name(table)).cloned()
+        let catalog = self.catalog.as_ref().filter(|catalog| self.temporary(catalog, table).is_none())?;
+        catalog.rules.table_names(&self.syntax.name(table)).cloned()
     }
+}
+
+fn plain_path(name: TableName) -> Template {
+    [" ".into(), Piece::Schema, ".".into(), Piece::Tokens(Span::one(name.table()))].into()
 }

@@ -36,7 +36,7 @@ pub(crate) enum SourceKind {
         is_recursive: bool,
         query: Box<Query>,
     },
-    /// A table function, or a recursive expression's mention of itself.
+    /// A table function, a temporary table, or a recursive expression's mention of itself.
     Opaque,
 }
 

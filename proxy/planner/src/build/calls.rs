@@ -1,13 +1,13 @@
-//! Calls that limit where a statement can run: named locks, stored functions, and random values for a new column.
+//! Calls that limit where a statement can run: named locks, stored routines, and random values for a new column.
 
 use rhumb_wire::SqlError;
 
 use super::Builder;
 use super::screen::is_volatile;
 use crate::analysis::{Body, Item, ItemValue, Query};
-use crate::plan::{Access, Action, DefinitionKind, LockStep};
+use crate::plan::{Access, Action, DataPlan, DefinitionKind, LockStep, Setting, Spread};
 use crate::refusal;
-use crate::text::{Edit, Piece, SessionValue, Span};
+use crate::text::{Edit, Kind, Piece, SessionValue, Span};
 
 impl Builder<'_, '_> {
     /// Keeps a client away from Rhumb's own locks, by giving any name like theirs a longer start.
@@ -76,6 +76,25 @@ impl Builder<'_, '_> {
             self.stored_call = Some(name);
         }
         Ok(())
+    }
+
+    pub(super) fn call(&mut self, span: Span) -> Result<DataPlan, SqlError> {
+        let (syntax, name) = (self.syntax, self.syntax.table_name(span.start + 1)?);
+        self.analysis.database(name.database())?;
+        self.analysis.edits.push(Edit { span: Span::new(name.0.start, name.table()), with: " ".into() });
+        let arguments = syntax.inside(name.0.end);
+        syntax.expect_end(arguments.map_or(name.0.end, |arguments| arguments.end + 1), span)?;
+        let arguments = arguments.unwrap_or_default();
+        self.assigned.sets_id = true;
+        self.screen(arguments)?;
+        for argument in syntax.list(arguments) {
+            self.analysis.bind_alone(argument)?;
+            if syntax.kind(argument.start) == Some(Kind::UserVariable) {
+                self.assigned.at_end.push(Setting::User(self.user_variable(argument.start)?));
+            }
+        }
+        (self.stored_call, self.effects.calls_procedure) = (Some(syntax.name(name.table()).into_owned()), true);
+        Ok(self.data_plan(span, Access::Write, Spread::Refused(super::unsupported("CALL across shards"))))
     }
 
     fn check_new_columns(&self) -> Result<(), SqlError> {

@@ -76,7 +76,7 @@ impl Builder<'_, '_> {
             } else if kind == DefinitionKind::Alter && self.rule(&catalog, name).is_some() && !declared.is_empty() {
                 return Err(refusal::no_such_table(&catalog.name, &table));
             }
-            self.check_clauses(rest)?;
+            self.check_clauses(rest, false)?;
             self.check_reach_of_definition(rest)?;
             self.name_constraints(&catalog, name, rest)?;
         }
@@ -290,7 +290,7 @@ impl Builder<'_, '_> {
         ))
     }
 
-    fn check_clauses(&mut self, rest: Span) -> Result<(), SqlError> {
+    pub(super) fn check_clauses(&mut self, rest: Span, is_temporary: bool) -> Result<(), SqlError> {
         let syntax = self.syntax;
         for at in rest.range() {
             let value = syntax.skip_any(at + 1, &["="]);
@@ -312,7 +312,9 @@ impl Builder<'_, '_> {
                         && !syntax.is_any(at - 1, &["ADD", "COLUMN", "DROP", "MODIFY", "CHANGE", "AFTER", "TO"]))
             {
                 self.fix(Span::new(at, (value + 1).min(rest.end)));
-                if !syntax.name(value).eq_ignore_ascii_case("InnoDB") {
+                let engines =
+                    if is_temporary { &["INNODB", "MEMORY", "HEAP", "MYISAM", "ARIA"][..] } else { &["INNODB"] };
+                if !engines.contains(&syntax.name(value).to_uppercase().as_str()) {
                     return Err(refusal::because("only InnoDB can undo a failed statement", "use ENGINE=InnoDB"));
                 }
             } else if syntax.is(at, "REFERENCES") {

@@ -11,6 +11,7 @@ use crate::plan::{
     DataPlan, Gap, Home, InsertRows, KeyCheck, Need, Numbering, Rehearsal, Spread, TableNeed, Verb, moves_rows,
 };
 use crate::routing::KeyRule;
+use crate::syntax::TableName;
 use crate::text::{Edit, Kind, Piece, Span, Template};
 use crate::{quote_name, refusal};
 
@@ -40,7 +41,12 @@ struct Insert {
 
 impl Builder<'_, '_> {
     pub(super) fn insert(&mut self, span: Span) -> Result<DataPlan, SqlError> {
-        let insert = self.read_insert(span)?;
+        let modifiers = ["LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "IGNORE", "INTO"];
+        let name = self.syntax.table_name(self.syntax.skip_any(span.start + 1, &modifiers))?;
+        if self.analysis.is_temporary(name) {
+            return self.insert_temporary(span, name);
+        }
+        let insert = self.read_insert(span, name)?;
         let first_in_updates = self.analysis.sources.len();
         let key_checks = self.check_updates(&insert)?;
         insert.returning.map_or(Ok(()), |list| self.bind_returning(list))?;
@@ -141,11 +147,8 @@ impl Builder<'_, '_> {
         plan.insert = Some(rows);
     }
 
-    fn read_insert(&mut self, span: Span) -> Result<Insert, SqlError> {
+    fn read_insert(&mut self, span: Span, name: TableName) -> Result<Insert, SqlError> {
         let syntax = self.syntax;
-        let name = syntax.table_name(
-            syntax.skip_any(span.start + 1, &["LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "IGNORE", "INTO"]),
-        )?;
         let target = self.analysis.lone_table(name)?;
         let head = Span::new(span.start, self.after_partitions(name));
         let mut at = head.end;
@@ -342,7 +345,8 @@ impl Builder<'_, '_> {
         };
         let mut values =
             syntax.list(insert.updates).filter_map(|item| syntax.expression(syntax.assignment(item).ok()?.1).ok());
-        let cause = if !needs.iter().all(is_at_hand) {
+        let is_in_updates = |&source: &SourceId| insert.updates.covers(self.analysis.sources[source].span);
+        let cause = if !needs.iter().all(is_at_hand) || self.analysis.temporaries.iter().any(is_in_updates) {
             "reads another table"
         } else if self.is_stateful(insert.updates) {
             return Err(refusal::because(

@@ -6,7 +6,7 @@ use super::Builder;
 use super::rehearse::NewRows;
 use super::writes::crosses_shards;
 use crate::analysis::{Block, SourceId};
-use crate::plan::{DataPlan, Home, Load, LocalFile, Spread, Verb};
+use crate::plan::{Access, DataPlan, Gather, Home, Load, LocalFile, Setting, Spread, Verb};
 use crate::text::{Edit, Kind, LineFormat, Span, Template};
 use crate::{Flavor, quote_name, refusal};
 
@@ -41,6 +41,7 @@ impl Builder<'_, '_> {
         let (target, table) = (self.analysis.lone_table(name)?, Span::new(name.0.start, self.after_partitions(name)));
         self.screen(span.starting_at(table.end))?;
         let (layout, mut at) = self.layout(table.end)?;
+        let is_temporary = self.analysis.names_temporary;
         let (mut fields, mut variables) = (Vec::new(), Vec::new());
         if let Some(list) = syntax.inside(at) {
             for field in syntax.list(list) {
@@ -49,6 +50,7 @@ impl Builder<'_, '_> {
                         variables.push(self.user_variable(field.start)?);
                         fields.push(None);
                     }
+                    _ if is_temporary => {}
                     _ => fields.push(Some(self.position(target, field)?)),
                 }
             }
@@ -64,6 +66,19 @@ impl Builder<'_, '_> {
         if layout.charset.is_none() {
             let with = format!(" CHARACTER SET {} ", quote_name(&catalog.charset)).as_str().into();
             edits.push(Edit { span: Span::new(table.end, table.end), with });
+        }
+        if is_temporary {
+            let gather =
+                Gather { inputs: Vec::new(), last: self.text(span, &edits), groups_loosely: false, has_float: false };
+            self.assigned.at_end.extend(variables.iter().cloned().map(Setting::User));
+            self.assigned.sets_id = true;
+            let file = LocalFile {
+                name: self.bytes(file)?,
+                variables,
+                charset: layout.charset.unwrap_or_else(|| catalog.charset.clone()),
+            };
+            let plan = self.data_plan(span, Access::PrimaryRead, Spread::Finish(Box::new(gather)));
+            return Ok(DataPlan { file: Some(file), ..plan });
         }
         let columns: Vec<usize> = fields.iter().flatten().chain(&assigned).copied().collect();
         let is_alike = self.copies_stay_alike(&[target], true) != Some(false);
@@ -173,7 +188,9 @@ impl Builder<'_, '_> {
         for item in syntax.list(rest.starting_at(rest.start + 1)) {
             let (name, value) = syntax.assignment(item)?;
             self.analysis.bind_alone(value)?;
-            assigned.push(self.position(target, name)?);
+            if !self.analysis.temporaries.contains(&target) {
+                assigned.push(self.position(target, name)?);
+            }
         }
         if self.analysis.sources.len() > 1 {
             return Err(refusal::because("the SET clause of a LOAD DATA reads a table", "load first, then UPDATE"));

@@ -23,6 +23,7 @@ mod select;
 mod session;
 mod set;
 mod show;
+mod temporary;
 mod transaction;
 mod views;
 mod writes;
@@ -32,7 +33,7 @@ use std::sync::Arc;
 use rhumb_wire::SqlError;
 
 use crate::analysis::{Analysis, Block, Root};
-use crate::plan::{Access, Action, DataPlan, Effects, Plan, Scatter, Spread};
+use crate::plan::{Access, Action, DataPlan, Effects, Plan, Scatter, Spread, TemporaryTables};
 use crate::routing::KeyList;
 use crate::syntax::{Syntax, TableName};
 use crate::text::{Aim, Dialect, Edit, Piece, Span, Statement, Template};
@@ -43,7 +44,6 @@ const UNSUPPORTED: &[&str] = &[
     "BACKUP",
     "BINLOG",
     "CACHE",
-    "CALL",
     "CHANGE",
     "CHECKSUM",
     "CLONE",
@@ -79,6 +79,7 @@ pub struct Context<'a> {
     pub databases: &'a [Arc<Catalog>],
     pub current: Option<&'a Arc<Catalog>>,
     pub dialect: Dialect,
+    pub temporary: Option<&'a TemporaryTables>,
 }
 
 impl<'a> Context<'a> {
@@ -121,6 +122,7 @@ pub fn plan(statement: &Statement, context: &Context) -> Result<Plan, SqlError> 
     builder.check_calls(bare)?;
     builder.confine_inspection(bare)?;
     builder.place_assignments(bare)?;
+    builder.place_temporary(bare)?;
     let fixed = builder.analysis.fixed.iter().map(|&at| (at, statement.text(at).into())).collect();
     Ok(Plan { action, fixed })
 }
@@ -155,7 +157,11 @@ impl Builder<'_, '_> {
         } else if let Some(step) = self.session_step(span)? {
             return Ok(Action::Session(step));
         }
-        if syntax.is(first, "SET") {
+        if syntax.is_any(first, &["CREATE", "ALTER", "DROP", "TRUNCATE", "RENAME"])
+            && let Some(plan) = self.define_temporary(span)?
+        {
+            Ok(Action::Data(Box::new(plan)))
+        } else if syntax.is(first, "SET") {
             self.set(span)
         } else if syntax.is_any(first, &["SHOW", "EXPLAIN", "DESCRIBE", "DESC"]) {
             self.show(span)
@@ -186,6 +192,8 @@ impl Builder<'_, '_> {
             self.update(span)?
         } else if syntax.is(first, "DELETE") {
             self.delete(span)?
+        } else if syntax.is(first, "CALL") {
+            self.call(span)?
         } else if syntax.is(first, "DO") && span.len() > 1 {
             self.evaluation(span)?
         } else if syntax.after(first, &["LOAD", "DATA"]).is_some() {
@@ -255,6 +263,7 @@ impl Builder<'_, '_> {
             is_lookup: false,
             named_locks: None,
             assignments: None,
+            temporary: None,
             stored_call: None,
             rehearsal: None,
             file: None,

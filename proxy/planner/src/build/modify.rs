@@ -102,6 +102,15 @@ impl Builder<'_, '_> {
     fn modification(&mut self, mut write: Modification, sets_key: bool) -> Result<DataPlan, SqlError> {
         let mut seen = std::collections::BTreeSet::new();
         write.targets.retain(|&target| seen.insert(target));
+        let temporary = write.targets.iter().filter(|target| self.analysis.temporaries.contains(target)).count();
+        if temporary > 0 && temporary == write.targets.len() {
+            return self.change_temporary(write.span, write.clauses, write.block);
+        } else if temporary > 0 {
+            return Err(refusal::because(
+                "a temporary table would change along with another",
+                "change them one by one",
+            ));
+        }
         let Modification { span, clauses, ref block, ref targets, .. } = write;
         if targets.iter().any(|&target| self.analysis.sources[target].table().is_none()) {
             return Err(refusal::because("a derived table cannot be changed", "name the table itself"));
@@ -130,8 +139,10 @@ impl Builder<'_, '_> {
             }
             _ => Spread::Refused(crosses_shards()),
         };
-        let may_be_rehearsed =
-            sets_key || !self.assigned.is_empty() || matches!(spread, Spread::Refused(_) | Spread::Copies);
+        let may_be_rehearsed = sets_key
+            || !self.assigned.is_empty()
+            || self.analysis.names_temporary
+            || matches!(spread, Spread::Refused(_) | Spread::Copies);
         let plan =
             self.write_plan(span, spread, if write.assigned.is_empty() { Verb::Delete } else { Verb::Update }, targets);
         Ok(DataPlan { rehearsal: may_be_rehearsed.then(|| self.rehearse_modification(write)), ..plan })

@@ -55,13 +55,14 @@ impl Builder<'_, '_> {
 
     fn spread_read(&mut self, query: &Query, access: Access) -> Result<Spread, SqlError> {
         let (syntax, clauses) = (self.syntax, &query.clauses);
-        if share_one_shard(&self.analysis.sources) {
+        let has_temporary = self.analysis.names_temporary;
+        if share_one_shard(&self.analysis.sources) && !has_temporary {
             return Err(refusal::because("the statement has no sharded table", "this is a fault in Rhumb"));
         }
         self.check_spreadable(query)?;
         self.widening = self.widening_edits(query.span);
         self.fix_divisors(query.span);
-        let is_streamed = !self.analysis.has_outer_aggregate && self.assigned.is_empty();
+        let is_streamed = !self.analysis.has_outer_aggregate && self.assigned.is_empty() && !has_temporary;
         let root = query.roots.first().filter(|_| is_streamed);
         let block = if let Body::Block(block) = &query.body { Some(&**block) } else { None };
         let root = root.filter(|_| block.is_none_or(|block| !self.needs_derived_whole(block)));
@@ -84,7 +85,8 @@ impl Builder<'_, '_> {
             return gather.map(|gather| Spread::Finish(Box::new(gather)));
         }
         let probe = self.probe(query, block);
-        let has_star = syntax.words(query.span).any(|at| syntax.is(at, "*") && syntax.is_any(at + 1, &["FROM", ","]));
+        let has_star = !has_temporary
+            && syntax.words(query.span).any(|at| syntax.is(at, "*") && syntax.is_any(at + 1, &["FROM", ","]));
         Ok(Spread::Read(Box::new(CrossRead { probe, merge, gather, has_star, checked_at: 0.into() })))
     }
 
@@ -103,7 +105,7 @@ impl Builder<'_, '_> {
     }
 
     /// The query with LIMIT 0, for a shard to describe.
-    fn probe(&self, query: &Query, block: Option<&Block>) -> Template {
+    pub(super) fn probe(&self, query: &Query, block: Option<&Block>) -> Template {
         let (syntax, clauses) = (self.syntax, &query.clauses);
         let limit = clauses.limit.map_or(Span::new(clauses.lock.start, clauses.lock.start), |limit| limit.span);
         // A common table expression that nothing uses may name a table that only shard 0 has.

@@ -206,14 +206,10 @@ impl Builder<'_, '_> {
 
     /// Its name as a [`Setting`] has it.
     pub(super) fn user_variable(&self, at: usize) -> Result<String, SqlError> {
-        let name = self.syntax.name(at)[1..].trim_matches(['`', '\'', '"']).to_ascii_lowercase();
-        if !name.bytes().all(|byte| byte.is_ascii_graphic() && !b"`'\"\\".contains(&byte) || byte == b' ') {
-            return Err(refusal::because(
-                "the variable's name has quotes or non-ASCII letters",
-                "choose a plainer one",
-            ));
+        match Setting::user(self.syntax.name(at)[1..].trim_matches(['`', '\'', '"'])) {
+            Some(Setting::User(name)) => Ok(name),
+            _ => Err(refusal::because("the variable's name has quotes or non-ASCII letters", "choose a plainer one")),
         }
-        Ok(name)
     }
 
     fn switch(&self, value: Span) -> Option<bool> {

@@ -5,11 +5,15 @@ use rhumb_wire::SqlError;
 use crate::plan::{ISOLATION_LEVELS, TransactionStep};
 use crate::syntax::Syntax;
 use crate::text::Span;
+use crate::{Charset, refusal};
 
 pub(super) fn step(syntax: &Syntax, span: Span) -> Result<Option<TransactionStep>, SqlError> {
     let first = span.start;
     let after_work = syntax.skip_any(first + 1, &["WORK"]);
     let savepoint = |at| match syntax.is_name(at) {
+        true if syntax.dialect.charset != Charset::Utf8 && !syntax.text(at).is_ascii() => {
+            Err(refusal::name_needs_utf8())
+        }
         true => syntax.expect_end(at + 1, span).map(|()| syntax.name(at).to_lowercase()),
         false => Err(syntax.fault(at)),
     };

@@ -195,11 +195,18 @@ pub struct Input {
     pub(crate) declared: Vec<String>,
 }
 
-/// Only those rows matter whose column has a value that a column of an earlier input has.
+#[derive(Debug)]
+pub enum Leader {
+    /// A column of an earlier input.
+    Input { input: usize, column: usize },
+    /// A query that gives the values of a temporary table's column, and lacks its LIMIT.
+    Temporary(Template),
+}
+
+/// Only those rows matter whose column has a value that its leader has.
 #[derive(Debug)]
 pub struct Lookup {
-    pub input: usize,
-    pub column: usize,
+    pub leader: Leader,
     pub(crate) name: String,
     /// If the column is the key.
     pub(crate) rule: Option<KeyRule>,
@@ -208,7 +215,8 @@ pub struct Lookup {
 impl Input {
     /// Has a server work out the temporary table's types and collations from `shard`'s tables.
     pub fn creation(&self, binding: &Binding, shard: u32, flavor: Flavor) -> Outgoing {
-        let mut outgoing = Outgoing::text(creation_head(&self.table, &self.declared, flavor));
+        let mut outgoing =
+            Outgoing::text(binding.statement.charset.encode(&creation_head(&self.table, &self.declared, flavor)));
         outgoing.append(&render(&self.shape, binding, shard, &[]).outgoing);
         outgoing
     }
@@ -226,8 +234,10 @@ impl Input {
                 shares[part.index(count)].push(value.to_string());
             }
         }
-        let filter =
-            |share: &Vec<String>| Outgoing::text(format!(" AND {} IN ({})", quote_name(&lookup.name), share.join(",")));
+        let filter = |share: &Vec<String>| {
+            let filter = format!(" AND {} IN ({})", quote_name(&lookup.name), share.join(","));
+            Outgoing::text(binding.statement.charset.encode(&filter))
+        };
         let tails: Vec<_> = shares.iter().map(|share| (!share.is_empty()).then(|| filter(share))).collect();
         Ok(self.arms.statements(binding, |part| tails[part.index(count) % tails.len()].as_ref()))
     }

@@ -7,7 +7,9 @@ use rhumb_rules::Part;
 use rhumb_wire::{ParameterValue, SqlError};
 
 use super::across::limit_clause;
-use super::{Assignments, Binding, Change, CrossRead, Gather, Load, LocalFile, Numbering, Rehearsal, Verb, Window};
+use super::{
+    Assignments, Binding, Change, CrossRead, Gather, Load, LocalFile, Numbering, Rehearsal, TemporaryUse, Verb, Window,
+};
 use crate::routing::{KeyList, KeyRule, Keys, Shards, next_member, whole_number};
 use crate::syntax::Limit;
 use crate::text::{Outgoing, Span, Statement, Template};
@@ -49,6 +51,8 @@ pub struct Effects {
     pub ignores_errors: bool,
     /// SQL_CALC_FOUND_ROWS.
     pub counts_found_rows: bool,
+    /// CALL.
+    pub calls_procedure: bool,
     /// SHOW VARIABLES.
     pub lists_variables: bool,
     /// IS_USED_LOCK.
@@ -166,7 +170,8 @@ pub struct DataPlan {
     /// If it calls the functions of named locks: one step a column of its result.
     pub named_locks: Option<Vec<LockStep>>,
     pub assignments: Option<Assignments>,
-    /// A stored function that it calls, which a server finds in the connection's default schema.
+    pub temporary: Option<TemporaryUse>,
+    /// A stored routine that it calls, which a server finds in the connection's default schema.
     pub stored_call: Option<String>,
     /// For a write whose values or rows the shards cannot work out alone.
     pub rehearsal: Option<Result<Box<Rehearsal>, SqlError>>,
@@ -217,7 +222,7 @@ impl DataPlan {
         let pin = pin.filter(|_| self.catalog.is_some());
         if let Some(name) = self.stored_call.as_ref().filter(|_| pin.is_none() && self.shard_count() > 1) {
             return Err(refusal::because(
-                format!("the stored function {name} would see only one shard's rows"),
+                format!("the stored routine {name} would see only one shard's rows"),
                 "pin a shard, as with /*rhumb:shard=17*/",
             ));
         }
@@ -231,6 +236,8 @@ impl DataPlan {
         let written = written.unwrap_or(if self.writes_copies { Shards::All } else { Shards::None });
         pin.filter(|_| !self.is_about_schema).map_or(Ok(()), |pin| self.check_pin(pin, &written))?;
         let route = match pin {
+            _ if self.temporary.as_ref().is_some_and(|using| !using.is_alone) => Route::Spread,
+            _ if self.temporary.is_some() => Route::Shard(0.into()),
             _ if self.is_about_schema => Route::Shard(0.into()),
             _ if self.has_split_table() => self.route_among_tables(statement, written, pin)?,
             Some(pin) => Route::Shard(pin.into()),
@@ -243,7 +250,9 @@ impl DataPlan {
         match (&self.spread, route) {
             (Spread::Load(_), _) => Ok(Route::Spread),
             _ if !is_plain || !self.key_checks.iter().all(keeps_shard) => self.rehearsed(),
-            (_, Route::Spread) if self.assignments.is_some() && self.verb.is_some() => self.rehearsed(),
+            (_, Route::Spread) if (self.assignments.is_some() || self.temporary.is_some()) && self.verb.is_some() => {
+                self.rehearsed()
+            }
             (Spread::Refused(_), Route::Spread) if self.rehearsal.is_some() => self.rehearsed(),
             (Spread::Refused(refusal), Route::Spread) => Err(refusal.clone()),
             _ => Ok(route),

@@ -11,9 +11,10 @@ mod rehearsal;
 mod right;
 mod session;
 mod tables;
+mod temporary;
 
 pub(crate) use across::creation_head;
-pub use across::{Binding, CrossRead, Gather, Input, Lookup, Merge, MergeKey, Union, Window, verbatim_insert};
+pub use across::{Binding, CrossRead, Gather, Input, Leader, Lookup, Merge, MergeKey, Union, Window, verbatim_insert};
 pub use change::{Change, Tally, Verb, summary_counts};
 pub use data::{Access, DataPlan, Effects, Limited, LockStep, Route, Scatter, ShardStatement, Spread};
 pub(crate) use data::{InsertRows, KeyCheck, Need, TableNeed, moves_rows, render};
@@ -29,6 +30,7 @@ pub use session::{
 };
 pub(crate) use tables::Copies;
 pub use tables::{Definition, DefinitionKind, Maintenance};
+pub use temporary::{Creation, TemporaryTables, TemporaryUse};
 
 use crate::{Catalog, Statement};
 

@@ -204,8 +204,9 @@ impl<'w> Batch<'w> {
         let list = |numbers: &mut dyn Iterator<Item = usize>| {
             [b"(", &numbers.map(|number| &values[number][..]).collect::<Vec<_>>().join(&b',')[..], b")"].concat()
         };
+        let charset = self.binding.statement.charset;
         let pairs = |cells: &[Cell], separator: &str| {
-            let pair = |(name, number): &Cell| [name.as_bytes(), b" = ", &values[*number]].concat();
+            let pair = |(name, number): &Cell| [&charset.encode(name)[..], b" = ", &values[*number]].concat();
             cells.iter().map(pair).collect::<Vec<_>>().join(separator.as_bytes())
         };
         match &plan.writing {

@@ -47,6 +47,14 @@ pub enum Setting {
     User(String),
 }
 
+impl Setting {
+    /// `None` for a name with quotes or non-ASCII letters.
+    pub fn user(name: &str) -> Option<Self> {
+        let is_plain = name.bytes().all(|byte| byte.is_ascii_graphic() && !b"`'\"\\".contains(&byte) || byte == b' ');
+        is_plain.then(|| Self::User(name.to_ascii_lowercase()))
+    }
+}
+
 #[derive(Debug)]
 pub struct SetPlan {
     /// What a server runs, so that it checks and computes the values. `None` if only Rhumb's own variables are set.

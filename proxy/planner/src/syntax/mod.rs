@@ -69,7 +69,6 @@ impl<'a> Syntax<'a> {
                     Some(opener) => syntax.closers[opener] = at as u32,
                     None => return Err(syntax.fault(at)),
                 },
-                (Kind::Quoted, name) if !dialect.is_utf8 && !name.is_ascii() => return Err(refusal::name_needs_utf8()),
                 (Kind::Symbol, b",") => {}
                 (kind, _) if kind.is_literal() => {}
                 _ => syntax.words.push(at as u32),

@@ -6,7 +6,7 @@ use memchr::{memchr, memchr2, memmem};
 use rhumb_wire::{Parameter, SqlError};
 
 use super::hints::Comments;
-use super::{Aim, Hints, Kind, Statement, Token};
+use super::{Aim, Charset, Hints, Kind, Statement, Token};
 use crate::refusal;
 
 /// Token positions are 32 bits wide, and no server accepts more.
@@ -31,9 +31,11 @@ pub struct Dialect {
     pub ansi_quotes: bool,
     pub backslash_escapes: bool,
     pub pipes_concatenate: bool,
-    pub is_utf8: bool,
+    pub charset: Charset,
     /// Strings are UTF-8, and are not converted to a character set that could lose letters.
     pub keeps_unicode: bool,
+    /// A digest of the session's temporary tables, which hide others of their names; 0 without any.
+    pub temporary_tables: u64,
 }
 
 impl Dialect {
@@ -44,8 +46,9 @@ impl Dialect {
             ansi_quotes: false,
             backslash_escapes: true,
             pipes_concatenate: false,
-            is_utf8: true,
+            charset: Charset::Utf8,
             keeps_unicode: true,
+            temporary_tables: 0,
         }
     }
 
@@ -61,9 +64,9 @@ impl Dialect {
     }
 
     fn mode_byte(self) -> u8 {
-        [self.ansi_quotes, self.backslash_escapes, self.pipes_concatenate, self.is_utf8]
+        [self.ansi_quotes, self.backslash_escapes, self.pipes_concatenate, self.temporary_tables != 0]
             .into_iter()
-            .fold(0, |bits, bit| bits << 1 | u8::from(bit))
+            .fold(self.charset as u8, |bits, bit| bits << 1 | u8::from(bit))
     }
 }
 
@@ -74,6 +77,7 @@ pub struct Lexed {
     placeholders: Vec<u32>,
     fingerprint: Vec<u8>,
     comments: Comments,
+    charset: Charset,
     keeps_unicode: bool,
     length: usize,
     /// The statement with its version comments resolved, or empty if it has none.
@@ -93,6 +97,9 @@ impl Lexed {
         self.fingerprint.clear();
         self.fingerprint.extend_from_slice(scope);
         self.fingerprint.push(dialect.mode_byte());
+        if dialect.temporary_tables != 0 {
+            self.fingerprint.extend_from_slice(&dialect.temporary_tables.to_le_bytes());
+        }
         let mut scanner = Scanner::new(sql, dialect);
         self.length = loop {
             // No blank or comment starts with a later byte.
@@ -120,7 +127,7 @@ impl Lexed {
             let program = self.statement(sql, &[]).program_refusal(0);
             return Err(program.unwrap_or_else(|| refusal::syntax(&sql[self.length..])));
         }
-        (self.comments, self.keeps_unicode) = (scanner.comments, dialect.keeps_unicode);
+        (self.comments, self.charset, self.keeps_unicode) = (scanner.comments, dialect.charset, dialect.keeps_unicode);
         if let Some(Aim::Database(name)) = self.comments.aim.as_deref() {
             self.fingerprint.push(DATABASE_MARK);
             self.fingerprint.extend_from_slice(name.as_bytes());
@@ -154,8 +161,16 @@ impl Lexed {
     #[inline]
     pub fn statement<'a>(&'a self, sql: &'a [u8], parameters: &'a [Parameter<'a>]) -> Statement<'a> {
         let sql = if self.resolved.is_empty() { &sql[..self.length] } else { &self.resolved };
-        let (aim, keeps_unicode) = (self.comments.aim.as_deref(), self.keeps_unicode);
-        Statement { sql, tokens: &self.tokens, placeholders: &self.placeholders, parameters, aim, keeps_unicode }
+        let (aim, charset, keeps_unicode) = (self.comments.aim.as_deref(), self.charset, self.keeps_unicode);
+        Statement {
+            sql,
+            tokens: &self.tokens,
+            placeholders: &self.placeholders,
+            parameters,
+            aim,
+            charset,
+            keeps_unicode,
+        }
     }
 
     /// Gives back the memory that a large statement needed.
@@ -305,8 +320,8 @@ impl<'a> Scanner<'a> {
             return self.word_or_number(follows_dot);
         }
         Ok(match first {
-            b'`' => self.quoted(false).map(|()| Kind::Quoted)?,
-            b'"' if self.dialect.ansi_quotes => self.quoted(false).map(|()| Kind::Quoted)?,
+            b'`' => self.quoted_name().map(|()| Kind::Quoted)?,
+            b'"' if self.dialect.ansi_quotes => self.quoted_name().map(|()| Kind::Quoted)?,
             b'\'' | b'"' => self.quoted(self.dialect.backslash_escapes).map(|()| Kind::String)?,
             b'.' if self.peek(1).is_ascii_digit() && !touching.is_some_and(|token| token.kind.is_name()) => {
                 self.fraction()
@@ -343,11 +358,12 @@ impl<'a> Scanner<'a> {
             }
         }
         self.skip_while(is_name_byte);
-        let word = &self.sql[start..self.at];
-        // In another character set such a byte may be white space, and the name would match no rule.
-        if !self.dialect.is_utf8 && !word.is_ascii() {
-            return Err(refusal::name_needs_utf8());
+        if self.dialect.charset != Charset::Utf8 {
+            let rest = &self.sql[start..];
+            self.at = start + self.dialect.charset.find(rest, |byte| !is_name_byte(byte)).unwrap_or(rest.len());
+            self.check_name(start, false)?;
         }
+        let word = &self.sql[start..self.at];
         Ok(match (word, self.peek(0)) {
             _ if follows_dot => Kind::Name,
             ([b'x' | b'X' | b'b' | b'B'], b'\'') => {
@@ -366,6 +382,18 @@ impl<'a> Scanner<'a> {
             (_, b'.') if is_name_byte(self.peek(1)) => Kind::Name,
             _ => Kind::Word,
         })
+    }
+
+    fn check_name(&self, start: usize, is_quoted: bool) -> Result<(), SqlError> {
+        let is_sure = self.dialect.charset.can_name(&self.sql[start..self.at], is_quoted);
+        if is_sure { Ok(()) } else { Err(refusal::name_needs_utf8()) }
+    }
+
+    #[inline]
+    fn quoted_name(&mut self) -> Result<(), SqlError> {
+        let start = self.at;
+        self.quoted(false)?;
+        if self.dialect.charset == Charset::Utf8 { Ok(()) } else { self.check_name(start, true) }
     }
 
     fn fraction(&mut self) -> Kind {
@@ -389,7 +417,13 @@ impl<'a> Scanner<'a> {
         let mut at = self.at + 1;
         loop {
             let rest = self.sql.get(at..).unwrap_or_default();
-            let found = if backslash_escapes { memchr2(quote, b'\\', rest) } else { memchr(quote, rest) };
+            let found = match (self.dialect.charset, backslash_escapes) {
+                (charset, _) if charset.hides_ascii() => {
+                    charset.find(rest, |byte| byte == quote || byte == b'\\' && backslash_escapes)
+                }
+                (_, true) => memchr2(quote, b'\\', rest),
+                (_, false) => memchr(quote, rest),
+            };
             at += found.ok_or_else(|| self.fault())?;
             if self.sql[at] == quote && self.sql.get(at + 1) != Some(&quote) {
                 self.at = at + 1;
@@ -400,13 +434,16 @@ impl<'a> Scanner<'a> {
     }
 
     fn variable(&mut self) -> Result<Kind, SqlError> {
-        let is_system = self.peek(1) == b'@';
+        let (start, is_system) = (self.at, self.peek(1) == b'@');
         self.at += 1 + usize::from(is_system);
         match self.peek(0) {
             b'`' => self.quoted(false)?,
             b'\'' => self.quoted(self.dialect.backslash_escapes)?,
             b'"' => self.quoted(self.dialect.backslash_escapes && !self.dialect.ansi_quotes)?,
             _ => self.skip_while(|byte| is_name_byte(byte) || byte == b'.'),
+        }
+        if self.dialect.charset != Charset::Utf8 && !self.sql[start..self.at].is_ascii() {
+            return Err(refusal::name_needs_utf8());
         }
         Ok(if is_system { Kind::SystemVariable } else { Kind::UserVariable })
     }

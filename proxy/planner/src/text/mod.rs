@@ -1,5 +1,6 @@
 //! SQL as bytes: the one pass over a statement that the hot path pays for, and the splicing of what is sent on.
 
+mod charset;
 mod hints;
 mod lexer;
 mod like;
@@ -8,6 +9,7 @@ mod statement;
 mod template;
 mod values;
 
+pub use charset::Charset;
 pub(crate) use hints::Aim;
 pub use hints::{Hints, Role};
 pub use lexer::{Dialect, Flavor, Lexed};

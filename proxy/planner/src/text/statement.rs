@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rhumb_wire::{Parameter, ParameterValue};
 
-use super::{Aim, Dialect};
+use super::{Aim, Charset, Dialect};
 
 /// The numbers are control characters, so they separate tokens in a fingerprint.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -96,6 +96,7 @@ pub struct Statement<'a> {
     pub(crate) placeholders: &'a [u32],
     pub parameters: &'a [Parameter<'a>],
     pub(crate) aim: Option<&'a Aim>,
+    pub(crate) charset: Charset,
     /// As in the [`Dialect`] that it runs in.
     pub keeps_unicode: bool,
 }
@@ -198,10 +199,10 @@ impl<'a> Statement<'a> {
         match (self.kind(at), self.text(at)) {
             (Some(Kind::Quoted | Kind::String), [quote, inner @ .., _]) if inner.contains(quote) => {
                 let quote = char::from(*quote).to_string();
-                String::from_utf8_lossy(inner).replace(&quote.repeat(2), &quote).into()
+                self.charset.decode(inner).replace(&quote.repeat(2), &quote).into()
             }
-            (Some(Kind::Quoted | Kind::String), [_, inner @ .., _]) => String::from_utf8_lossy(inner),
-            (_, text) => String::from_utf8_lossy(text),
+            (Some(Kind::Quoted | Kind::String), [_, inner @ .., _]) => self.charset.decode(inner),
+            (_, text) => self.charset.decode(text),
         }
     }
 
@@ -221,6 +222,9 @@ impl<'a> Statement<'a> {
         let (mut value, mut bytes) = (Vec::new(), inner.iter().copied());
         while let Some(byte) = bytes.next() {
             match byte {
+                _ if self.charset.starts_pair(&inner[inner.len() - bytes.len() - 1..]) => {
+                    value.extend([byte, bytes.next()?])
+                }
                 b'\\' if dialect.backslash_escapes => match bytes.next()? {
                     kept @ (b'%' | b'_') => value.extend([byte, kept]),
                     letter => value.push(unescaped(letter)),

@@ -227,7 +227,7 @@ impl Template {
                     let end = statement.tokens.last().map_or(0, |token| token.end as usize);
                     out.sql.extend_from_slice(&statement.sql[end..]);
                 }
-                Piece::Text(text) => out.push(text),
+                Piece::Text(text) => out.sql.extend_from_slice(&statement.charset.encode(text)),
                 Piece::Schema => put_quoted(b'`', target.schema.as_bytes(), &mut out.sql),
                 Piece::Table(names, suffix) => {
                     let name = target.part.map_or(names.logical(), |part| names.of(part));
@@ -292,7 +292,7 @@ pub(super) fn put_alias(statement: &Statement, span: Span, longest: usize, out: 
     let (source, mut name) = (statement.source(span), String::new());
     // A name is at most three bytes a character, and MySQL puts question marks for the rest.
     let storable = |character| if ('\u{1}'..'\u{FFFD}').contains(&character) { character } else { '?' };
-    for character in String::from_utf8_lossy(source).chars().map(storable) {
+    for character in statement.charset.decode(source).chars().map(storable) {
         if name.len() + character.len_utf8() > longest {
             break;
         }
@@ -300,7 +300,7 @@ pub(super) fn put_alias(statement: &Statement, span: Span, longest: usize, out: 
     }
     out.extend_from_slice(b" AS ");
     // A derived table's column may not end in a space.
-    put_quoted(b'`', if longest > 64 { &name } else { name.trim_end() }.as_bytes(), out);
+    out.extend_from_slice(&statement.charset.encode(&quote_name(if longest > 64 { &name } else { name.trim_end() })));
     out.push(b' ');
 }
 

@@ -96,7 +96,10 @@ pub fn plan_of(statement: &Statement, dialect: Dialect) -> Result<Plan, SqlError
 }
 
 pub fn plan_in(catalog: &Arc<Catalog>, statement: &Statement, dialect: Dialect) -> Result<Plan, SqlError> {
-    plan(statement, &Context { databases: std::slice::from_ref(catalog), current: Some(catalog), dialect })
+    plan(
+        statement,
+        &Context { databases: std::slice::from_ref(catalog), current: Some(catalog), dialect, temporary: None },
+    )
 }
 
 pub fn steps_of(plan: &Plan, statement: &Statement, pin: Option<u32>) -> Result<Vec<Step>, SqlError> {

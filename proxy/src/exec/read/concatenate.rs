@@ -55,7 +55,9 @@ impl Executor {
                     match stream.advance()? {
                         Next::Row if rows < offset => drop(stream.take_row()?),
                         Next::Row => reshape.send(stream.take_row()?, &mut self.client)?,
-                        Next::LargeRow if rows >= offset && reshape.changes_nothing() => {
+                        Next::LargeRow
+                            if rows >= offset && reshape.changes_nothing() && self.client.spool.is_none() =>
+                        {
                             stream.share.lease.stream_row(&mut self.client.socket).await?
                         }
                         next => {

@@ -4,7 +4,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rhumb_planner::{Access, Dialect, Flavor, Gather, Input, Outgoing, quote_string, refusal, verbatim_insert};
+use rhumb_planner::{
+    Access, Binding, Charset, Dialect, Flavor, Gather, Input, Leader, Outgoing, Target, Template, quote_string,
+    refusal, verbatim_insert,
+};
 use rhumb_wire::{Cells, Protocol, SqlError};
 
 use super::literal::Literals;
@@ -18,6 +21,8 @@ use crate::failure::Failure;
 const INSERT_SIZE: usize = 512 << 10;
 /// With more values than this, a lookup reads the whole table.
 const MOST_LOOKUP_VALUES: usize = 5_000;
+/// A temporary table is how applications pass more keys than an IN list should have.
+const MOST_TEMPORARY_VALUES: usize = 100_000;
 /// A value was cut short or replaced.
 const VALUE_CHANGED: [&[u8]; 6] = [b"1048", b"1264", b"1265", b"1292", b"1366", b"1406"];
 
@@ -125,6 +130,7 @@ impl Executor {
                 .settings
                 .sql_mode(&self.snapshot.profile.sql_mode)
                 .contains("NO_BACKSLASH_ESCAPES"),
+            needs_hex: Charset::named(self.settings.client_charset()).is_some_and(Charset::hides_ascii),
             instants,
             time_zone: self.settings.system("time_zone").unwrap_or("@@global.time_zone").to_owned(),
         }
@@ -145,7 +151,10 @@ impl Executor {
         loading: &mut Loading<'_>,
     ) -> Result<(), Failure> {
         let input = &gather.inputs[index];
-        let values: Option<Vec<i128>> = loading.values[index].take().map(Vec::from_iter);
+        let values: Option<Vec<i128>> = match input.lookup.as_ref().map(|lookup| &lookup.leader) {
+            Some(Leader::Temporary(query)) => loading.temporary_values(query, &execution.binding).await?,
+            _ => loading.values[index].take().map(Vec::from_iter),
+        };
         let arms = input.arms(&execution.binding, values.as_deref())?;
         if arms.is_empty() {
             return Ok(());
@@ -175,8 +184,10 @@ impl Executor {
         streams::start(streams, request, Access::Read, &self.client).await?;
         let watched = (0..).zip(inputs).filter_map(|(follower, input)| Some((follower, input.lookup.as_ref()?)));
         let watched: Vec<(usize, usize)> = watched
-            .filter(|(_, lookup)| lookup.input == index)
-            .map(|(follower, lookup)| (follower, lookup.column))
+            .filter_map(|(follower, lookup)| match lookup.leader {
+                Leader::Input { input, column } if input == index => Some((follower, column)),
+                _ => None,
+            })
             .collect();
         let literals = self.literals(request.protocol, &inputs[index].instants);
         let dialect = Dialect { backslash_escapes: literals.backslash_escapes, ..self.snapshot.profile.dialect };
@@ -249,6 +260,21 @@ impl Loading<'_> {
         Ok(())
     }
 
+    /// `None` if there are too many.
+    async fn temporary_values(
+        &mut self,
+        query: &Template,
+        binding: &Binding<'_>,
+    ) -> Result<Option<Vec<i128>>, Failure> {
+        self.settle().await?;
+        let mut sql = Outgoing::default();
+        query.render(binding.statement, &Target::new(Some(binding.catalog), 0, binding.session), &mut sql);
+        sql.push(&format!(" LIMIT {}", MOST_TEMPORARY_VALUES + 1));
+        let values = self.connection.select(sql.sql).await?;
+        let values: Option<Vec<i128>> = values.texts().map(|cell| cell(0)?.parse().ok()).collect();
+        Ok(values.filter(|values| values.len() <= MOST_TEMPORARY_VALUES))
+    }
+
     fn note(&mut self, follower: usize, value: Option<i128>) {
         let values = &mut self.values[follower];
         match values.as_mut().zip(value) {
@@ -274,13 +300,14 @@ fn over_budget(budget: usize) -> SqlError {
     )
 }
 
+pub fn drop_statement<'t>(tables: impl Iterator<Item = &'t String>) -> Option<String> {
+    let tables: Vec<&str> = tables.map(String::as_str).collect();
+    (!tables.is_empty()).then(|| format!("DROP TEMPORARY TABLE IF EXISTS {}", tables.join(", ")))
+}
+
 /// Runs while the client goes on. A connection that cannot be cleaned is closed, and its tables with it.
 pub fn clean_up<'t>(mut lease: Lease, tables: impl Iterator<Item = &'t String>) {
-    let tables: Vec<&str> = tables.map(String::as_str).collect();
-    if tables.is_empty() {
-        return;
-    }
-    let sql = format!("DROP TEMPORARY TABLE IF EXISTS {}", tables.join(", "));
+    let Some(sql) = drop_statement(tables) else { return };
     lease.clear_limits();
     tokio::spawn(async move {
         if lease.is_idle() && lease.run(sql).await.is_err() {

@@ -3,14 +3,13 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use rhumb_planner::{Access, CrossRead, Gather, ShardStatement};
+use rhumb_planner::{Access, CrossRead, Gather, Outgoing, ShardStatement};
 
-use super::copy::clean_up;
 use super::reshape::Reshape;
 use super::streams::{self, Stream};
 use crate::backend::{Lease, Purpose};
 use crate::exec::leases::Share;
-use crate::exec::{Execution, Executor};
+use crate::exec::{Execution, Executor, temporary};
 use crate::failure::Failure;
 
 impl Executor {
@@ -41,7 +40,7 @@ impl Executor {
         };
         let outcome = outcome.await;
         let [Stream { share, .. }] = streams;
-        clean_up(share.lease, gather.inputs.iter().map(|input| &input.table));
+        self.release_scratch(plan, share.lease, gather.inputs.iter().map(|input| &input.table), &outcome).await;
         self.end(rhumb_wire::Done { warnings: self.warning_count(), ..Default::default() }, outcome?);
         Ok(())
     }
@@ -55,6 +54,8 @@ impl Executor {
         let Execution { plan, request, binding, .. } = execution;
         self.check_not_hinted(request)?;
         self.check_breadth(plan.shards(binding.statement, binding.pin))?;
+        plan.file.iter().for_each(|file| self.define_variables(file));
+        let mut half_made = None;
         let (session, shard, mut lease) =
             (self.settings.clone(), execution.scratch_shard(), self.lease_scratch(execution).await?);
         let outcome = async {
@@ -65,16 +66,30 @@ impl Executor {
                 lease.describe(&self.outgoing.sql).await?;
             }
             self.load_inputs(execution, gather, None, shard, &mut lease).await?;
-            (self.settings, self.outgoing) = (session, gather.last(&binding));
-            self.exchange(&mut lease, plan, request, |_| {}).await
+            (self.settings, self.outgoing) = (session, Outgoing::default());
+            if let Some(creation) = plan.temporary.as_ref().and_then(|using| using.creation.as_ref()) {
+                self.outgoing = self.create_empty(execution, creation, &mut lease).await?;
+                half_made = Some(temporary::path(binding.catalog, &creation.table));
+            }
+            self.outgoing.append(&gather.last(&binding));
+            if plan.file.is_some() {
+                self.lend_values(&mut lease, plan);
+                self.relay_file(execution, &self.outgoing.sql.clone(), &mut lease).await?;
+                return self.answer(&mut lease, plan, request, |_| {}).await;
+            }
+            self.exchange(&mut lease, plan, request, |_| {}).await.inspect(|()| half_made = None)
         };
         let outcome = outcome.await;
-        clean_up(lease, gather.inputs.iter().map(|input| &input.table));
+        self.release_scratch(plan, lease, gather.inputs.iter().map(|input| &input.table).chain(&half_made), &outcome)
+            .await;
         outcome
     }
 
     async fn lease_scratch(&mut self, execution: Execution<'_>) -> Result<Lease, Failure> {
         let (Execution { plan, request, binding, snapshot }, shard) = (execution, execution.scratch_shard());
+        if plan.temporary.is_some() {
+            return self.lend_temporary().await;
+        }
         let group = snapshot.group_of(binding.catalog, shard);
         let replica = self.replica(group, &[shard], plan.access, request.role).await;
         let mut lease = self.stop.unless_raised(pin!(group.lease(replica, Purpose::Scratch, false))).await?;

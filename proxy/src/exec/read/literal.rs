@@ -9,6 +9,8 @@ use super::reshape::Encoding;
 pub struct Literals<'a> {
     pub protocol: Protocol,
     pub backslash_escapes: bool,
+    /// The connection's character set could join a string's last byte to the backslash after it.
+    pub needs_hex: bool,
     /// The columns that come as seconds since 1970. With any, the INSERT runs in UTC, where no hour occurs twice.
     pub instants: &'a [usize],
     /// The session's, as SQL.
@@ -19,11 +21,11 @@ impl Literals<'_> {
     pub fn put(&self, column: usize, cell: Option<&[u8]>, encoding: Encoding, out: &mut Vec<u8>) {
         let is_instant = self.instants.contains(&column);
         if cell.is_none() || !is_instant && (self.instants.is_empty() || encoding.type_code != column_type::TIMESTAMP) {
-            return put(cell, encoding, self.protocol, self.backslash_escapes, out);
+            return put(cell, encoding, self, out);
         }
         // Neither function knows the zero date.
         out.extend_from_slice(if is_instant { b"IFNULL(FROM_UNIXTIME(NULLIF(" } else { b"IFNULL(CONVERT_TZ(" });
-        put(cell, encoding, self.protocol, self.backslash_escapes, out);
+        put(cell, encoding, self, out);
         let close = if is_instant { ", 0))".to_owned() } else { format!(", {}, '+00:00')", self.time_zone) };
         out.extend_from_slice(close.as_bytes());
         out.extend_from_slice(b", '0000-00-00')");
@@ -31,8 +33,9 @@ impl Literals<'_> {
 }
 
 /// Text must have been fetched as utf8mb4.
-fn put(cell: Option<&[u8]>, encoding: Encoding, protocol: Protocol, backslash_escapes: bool, out: &mut Vec<u8>) {
+fn put(cell: Option<&[u8]>, encoding: Encoding, literals: &Literals, out: &mut Vec<u8>) {
     use column_type::*;
+    let Literals { protocol, backslash_escapes, needs_hex, .. } = *literals;
     let Some(cell) = cell else { return out.extend_from_slice(b"NULL") };
     // Writing to a vector cannot fail.
     let _ = match (encoding.type_code, protocol) {
@@ -47,7 +50,12 @@ fn put(cell: Option<&[u8]>, encoding: Encoding, protocol: Protocol, backslash_es
         },
         (code, _) => {
             let is_bytes = encoding.is_bytes && !matches!(code, JSON | DATE | DATETIME | TIMESTAMP | TIME);
-            out.extend_from_slice(if is_bytes { b"_binary'" } else { b"_utf8mb4'" });
+            out.extend_from_slice(if is_bytes { b"_binary" } else { b"_utf8mb4" });
+            if needs_hex {
+                out.push(b' ');
+                return out.extend_from_slice(rhumb_planner::quote_string(cell).as_bytes());
+            }
+            out.push(b'\'');
             for part in cell.split_inclusive(|&byte| byte == b'\'' || byte == b'\\' && backslash_escapes) {
                 out.extend_from_slice(part);
                 out.extend(part.last().filter(|&&byte| byte == b'\'' || byte == b'\\' && backslash_escapes));

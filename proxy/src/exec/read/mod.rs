@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rhumb_planner::{CrossRead, ShardStatement, Union};
 use rhumb_rules::Part;
 
-pub(super) use self::copy::{clean_up, protocol_for};
+pub(super) use self::copy::{clean_up, drop_statement, protocol_for};
 pub(super) use self::reshape::Encoding;
 use self::streams::Stream;
 use super::{Execution, Executor};
@@ -43,6 +43,7 @@ impl Executor {
             None => self.gather(execution, read).await,
         };
         if let Err(Failure::Sql(error)) = &outcome
+            && plan.temporary.is_none()
             && SHARDS_MAY_DIFFER.contains(&error.code)
         {
             self.compare_shards(execution, read, &parts).await?;

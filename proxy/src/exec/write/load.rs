@@ -38,7 +38,7 @@ impl Upload {
 
 impl Executor {
     /// MySQL reads a field in the character set that its variable has, and a shared connection's may have any.
-    pub(super) fn define_variables(&mut self, file: &LocalFile) {
+    pub(in crate::exec) fn define_variables(&mut self, file: &LocalFile) {
         let empty = format!("CONVERT('' USING {})", quote_name(&file.charset));
         self.settings =
             self.settings.with(file.variables.iter().map(|name| (Setting::User(name.clone()), empty.clone())));
@@ -92,7 +92,7 @@ impl Executor {
     }
 
     /// Passes the whole file to one statement, whose reply is then owed.
-    pub(super) async fn relay_file(
+    pub(in crate::exec) async fn relay_file(
         &mut self,
         execution: Execution<'_>,
         sql: &[u8],

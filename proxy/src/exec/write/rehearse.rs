@@ -7,7 +7,7 @@ use super::Progress;
 use super::warnings::SHOW_WARNINGS;
 use crate::backend::{Connection, Purpose};
 use crate::exec::ids::Generated;
-use crate::exec::read::{Encoding, clean_up, protocol_for};
+use crate::exec::read::{Encoding, protocol_for};
 use crate::exec::{Execution, Executor, client};
 use crate::failure::Failure;
 
@@ -24,7 +24,10 @@ impl Executor {
             self.check_breadth(plan.shards(binding.statement, None))?;
         }
         let shard = execution.scratch_shard();
-        let mut scratch = snapshot.group_of(binding.catalog, shard).lease(None, Purpose::Rehearsal, true).await?;
+        let mut scratch = match plan.temporary {
+            Some(_) => self.lend_temporary().await?,
+            None => snapshot.group_of(binding.catalog, shard).lease(None, Purpose::Rehearsal, true).await?,
+        };
         scratch.set_limits(self.deadline, Some(&self.stop));
         let outcome = async {
             self.run_on_copies(execution, rehearsal, shard, &mut scratch, progress).await?;
@@ -34,7 +37,7 @@ impl Executor {
             Ok(())
         };
         let outcome = outcome.await;
-        clean_up(scratch, rehearsal.tables());
+        self.release_scratch(plan, scratch, rehearsal.tables(), &outcome).await;
         outcome
     }
 

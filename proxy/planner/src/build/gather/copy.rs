@@ -6,7 +6,7 @@ use super::super::Builder;
 use super::Staging;
 use crate::analysis::{NodeId, SourceId};
 use crate::catalog::ColumnType;
-use crate::plan::{Input, Lookup, Scatter, Union};
+use crate::plan::{Input, Leader, Lookup, Scatter, Union};
 use crate::syntax::Limit;
 use crate::text::{Piece, Template};
 
@@ -57,6 +57,7 @@ impl Builder<'_, '_> {
         sources.sort_by_key(|&number| {
             let source = &analysis.sources[number];
             (
+                source.key().is_none_or(|(_, key)| self.temporary_leader(key).is_none()),
                 source.key().is_none_or(|(_, key)| analysis.keys(key).is_open()),
                 source.filters.is_empty(),
                 source.key().is_some(),
@@ -140,12 +141,28 @@ impl Builder<'_, '_> {
         let integers = columns.iter().filter(|&&node| graph.nodes[node].kind.is_some_and(ColumnType::is_integer));
         let lookups = integers.filter(|_| !self.analysis.has_outer_aggregate).filter_map(|&node| {
             let leaders = graph.suppliers(node);
-            let (input, column) = (0..).zip(earlier).find_map(|(input, columns)| {
-                Some((input, columns.iter().position(|column| leaders.contains(column))?))
-            })?;
+            let copied = (0..).zip(earlier).find_map(|(input, columns)| {
+                Some(Leader::Input { input, column: columns.iter().position(|column| leaders.contains(column))? })
+            });
+            let leader = self.temporary_leader(node).map(Leader::Temporary).or(copied)?;
             let rule = key.filter(|&(_, key)| key == node).map(|(rule, _)| rule.clone());
-            Some(Lookup { input, column, name: graph.nodes[node].name.clone()?, rule })
+            Some(Lookup { leader, name: graph.nodes[node].name.clone()?, rule })
         });
-        lookups.min_by_key(|lookup| (lookup.input, lookup.rule.is_none()))
+        lookups.min_by_key(|lookup| match lookup.leader {
+            Leader::Temporary(_) => (0, lookup.rule.is_none()),
+            Leader::Input { input, .. } => (1 + input, lookup.rule.is_none()),
+        })
+    }
+
+    /// A query for the values of a temporary table's column that `node` must equal.
+    fn temporary_leader(&self, node: NodeId) -> Option<Template> {
+        let analysis = &self.analysis;
+        let leaders = analysis.names_temporary.then(|| analysis.graph.suppliers(node))?;
+        leaders.into_iter().find_map(|leader| {
+            let source = analysis.graph.nodes[leader].source.filter(|source| analysis.temporaries.contains(source))?;
+            let (name, table) = (self.name_of(leader), self.edited(analysis.sources[source].span, &[]));
+            let mut query = Template::from(format!("SELECT DISTINCT {name} FROM ").as_str());
+            Some(query.append(&table).push(format!(" WHERE {name} IS NOT NULL").as_str()).clone())
+        })
     }
 }

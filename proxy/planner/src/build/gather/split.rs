@@ -25,6 +25,7 @@ impl Gathering<'_, '_, '_> {
             || query.outputs.is_none()
             || builder.needs_derived_whole(block)
             || builder.is_stateful(clauses.rows())
+            || analysis.has_temporary(block.row_sources.clone())
             || self.staging.is_some() && self.is_better_copied(query, block)
         {
             return None;
