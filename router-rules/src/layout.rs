@@ -110,6 +110,7 @@ pub struct Database {
     schemas: Vec<String>,
     groups: Vec<String>,
     tables: Tables,
+    checkpoints: TableRule,
 }
 
 impl Database {
@@ -128,7 +129,8 @@ impl Database {
                 return Err(Problem::new(fault, "Give the shards of one group different schemas"));
             }
         }
-        Ok(Self { schema_naming, shard_naming, shards, schemas, groups, tables })
+        let checkpoints = crate::job_tables::checkpoints_rule(shards.count());
+        Ok(Self { schema_naming, shard_naming, shards, schemas, groups, tables, checkpoints })
     }
 
     /// From 1 to [`MAX_SHARDS`].
@@ -166,6 +168,9 @@ impl Database {
 
     /// The rule of a table, ignoring letter case.
     pub fn table(&self, name: &str) -> Option<&TableRule> {
+        if name == crate::CHECKPOINTS_TABLE {
+            return Some(&self.checkpoints);
+        }
         self.tables.rules.get(&name.to_lowercase()).map(|(_, rule)| rule)
     }
 

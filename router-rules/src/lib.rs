@@ -16,7 +16,9 @@
 
 mod access;
 mod algorithm;
+pub mod document;
 mod fault;
+mod job_tables;
 mod key;
 mod key_map;
 mod layout;
@@ -37,6 +39,7 @@ mod stored;
 
 pub use access::{Certificate, Hosts, Password, PasswordHash, Right, ServerTls};
 pub use fault::{Fault, Problem, RulesError};
+pub use job_tables::{CHECKPOINTS_TABLE, JOBS_TABLE, RUNS_TABLE, is_job_table};
 pub use key::{Key, Reads, day_number, parse_day};
 pub use layout::{Database, Layout, MAX_SHARDS, TableRule};
 pub use mycat::{Import, MycatVersion, import_mycat};

@@ -32,7 +32,7 @@ pub fn is_reserved_table(name: &str) -> bool {
 }
 
 /// The problem of a `typed` name that is none of the `known` ones. `kind` is a singular noun, such as "group".
-pub(crate) fn unknown(kind: &str, typed: &str, known: &[&str]) -> Problem {
+pub fn unknown(kind: &str, typed: &str, known: &[&str]) -> Problem {
     let mend = match nearest_name(typed, known.iter().copied()) {
         Some(nearest) => format!("Did you mean {}?", quoted(nearest)),
         None if known.is_empty() => format!("Define that {kind}"),

@@ -28,7 +28,7 @@ impl fmt::Debug for Secret {
 }
 
 /// The variable's value if all of `text` is `${NAME}`.
-pub(crate) fn referenced_value(text: &str, environment: Environment) -> Result<Option<String>, Problem> {
+pub fn referenced_value(text: &str, environment: Environment) -> Result<Option<String>, Problem> {
     let Some(name) = text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) else { return Ok(None) };
     if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
         return Ok(None);
@@ -44,7 +44,7 @@ pub(crate) fn referenced_value(text: &str, environment: Environment) -> Result<O
 }
 
 /// As `referenced_value`, but a botched reference is refused: taken literally, it would become the password.
-pub(crate) fn referenced_password(text: &str, environment: Environment) -> Result<Option<String>, Problem> {
+pub fn referenced_password(text: &str, environment: Environment) -> Result<Option<String>, Problem> {
     match referenced_value(text, environment)? {
         None if text.contains("${") => Err(Problem::new(
             "the password holds `${` but is not one whole \"${ENV_NAME}\"",

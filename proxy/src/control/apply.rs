@@ -8,7 +8,7 @@ use rhumb_rules::{Layout, Rules};
 use super::guard::{self, Verdict};
 use super::primaries::{Primaries, Primary};
 use super::record::{self, Record};
-use super::{ControlError, Finding, Findings, GroupPlan, Plan, followers, own_tables, rows};
+use super::{ControlError, Finding, Findings, GroupPlan, Plan, followers, job_tables, own_tables, rows};
 
 const NOT_READY: &str = "not every group is ready; nothing was changed";
 const INTERRUPTED: &str = "the layout is applied only in part; running apply again finishes it";
@@ -108,7 +108,7 @@ async fn create_schemas(conn: &mut Conn, steps: &GroupPlan) -> Result<(), Contro
     for schema in &steps.create_schemas {
         create_schema(conn, schema).await?;
     }
-    Ok(())
+    job_tables::create(conn, &steps.create_job_tables).await
 }
 
 /// The rules allow no backtick in a schema's name.

@@ -14,6 +14,7 @@ mod error;
 mod fitness;
 pub(crate) mod followers;
 mod guard;
+mod job_tables;
 mod membership;
 pub(crate) mod own_tables;
 mod plan;

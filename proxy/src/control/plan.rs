@@ -36,6 +36,8 @@ pub struct GroupPlan {
     pub create_schemas: Vec<String>,
     /// Schemas that exist and become shards as they are.
     pub adopt_schemas: Vec<String>,
+    /// Job tables that are missing, each with its schema.
+    pub create_job_tables: Vec<(String, &'static str)>,
     pub write_record: bool,
 }
 
@@ -102,6 +104,7 @@ impl GroupPlan {
             create_own_tables: state.missing_own_tables.clone(),
             create_schemas,
             adopt_schemas,
+            create_job_tables: state.missing_job_tables(&rules.layout, group),
             write_record: state.record.as_ref().is_none_or(|record| record.version != version),
         }
     }
@@ -111,6 +114,7 @@ impl GroupPlan {
             || !self.create_schemas.is_empty()
             || !self.create_own_schemas.is_empty()
             || !self.create_own_tables.is_empty()
+            || !self.create_job_tables.is_empty()
     }
 }
 
@@ -142,6 +146,9 @@ impl fmt::Display for Plan {
             }
             if !group.create_own_tables.is_empty() {
                 writeln!(formatter, "  create in {}: {}", record::SCHEMA, group.create_own_tables.join(", "))?;
+            }
+            if !group.create_job_tables.is_empty() {
+                writeln!(formatter, "  create in the shards: job tables ({})", group.create_job_tables.len())?;
             }
             if group.write_record {
                 writeln!(formatter, "  record layout version {}", self.version)?;

@@ -6,6 +6,7 @@ use mysql_async::Conn;
 use rhumb_rules::{Database, Layout, ShardList, is_reserved_table};
 
 use super::connect::{is_read_only, is_true, select};
+use super::job_tables::{self, JobTable};
 use super::record::{self, Record};
 use super::{ControlError, own_tables};
 
@@ -20,6 +21,8 @@ pub struct GroupState {
     ignores_case: bool,
     /// The users' tables in every schema that the account can see. Views hold no rows and are left out.
     schemas: BTreeMap<String, BTreeSet<String>>,
+    /// Rhumb's own, likewise.
+    reserved: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl GroupState {
@@ -31,15 +34,16 @@ impl GroupState {
             missing_own_tables: own_tables::missing(conn).await?,
             ignores_case: is_true(conn, "SELECT @@lower_case_table_names").await?,
             schemas: BTreeMap::new(),
+            reserved: BTreeMap::new(),
         };
         for schema in select::<String>(conn, "SELECT schema_name FROM information_schema.schemata").await? {
             state.schemas.entry(state.schema_key(&schema)).or_default();
         }
         let tables = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type NOT LIKE '%VIEW'";
         for (schema, table) in select::<(String, String)>(conn, tables).await? {
-            if !is_reserved_table(&table) {
-                state.schemas.entry(state.schema_key(&schema)).or_default().insert(table);
-            }
+            let key = state.schema_key(&schema);
+            let listed = if is_reserved_table(&table) { &mut state.reserved } else { &mut state.schemas };
+            listed.entry(key).or_default().insert(table);
         }
         Ok(state)
     }
@@ -59,6 +63,18 @@ impl GroupState {
     /// Those of `shards` whose schema is not on this server.
     pub fn missing_shards(&self, database: &Database, shards: &ShardList) -> ShardList {
         shards.iter().filter(|&shard| !self.has_schema(database.schema(shard))).collect()
+    }
+
+    /// Those that the shards of `group` lack.
+    pub(super) fn missing_job_tables(&self, layout: &Layout, group: &str) -> Vec<JobTable> {
+        let mut missing = Vec::new();
+        for database in layout.databases.values() {
+            for shard in (0..database.shards()).filter(|&shard| database.group(shard) == group) {
+                let schema = database.schema(shard);
+                missing.extend(job_tables::missing(shard, schema, self.reserved.get(&self.schema_key(schema))));
+            }
+        }
+        missing
     }
 
     fn schema_key(&self, schema: &str) -> String {

@@ -242,13 +242,16 @@ impl Executor {
         }
         let binding = Binding { statement: &request.statement, catalog, session: &session, pin: request.shard };
         let execution = Execution { plan, request, binding, snapshot: &snapshot };
+        // A worker surveys a run's checkpoints whatever its user's limit.
+        let max_shards = self.max_shards;
+        self.max_shards.take_if(|_| plan.is_of_jobs());
         let outcome = match &plan.spread {
             _ if plan.access == Access::Write => self.write(execution, route).await,
             Spread::Read(read) => self.read(execution, read).await,
             Spread::Finish(gather) => self.finish_without_rows(execution, gather).await,
             _ => self.concatenate(plan, catalog, request, plan.split(&binding)).await,
         };
-        self.settings = settings;
+        (self.settings, self.max_shards) = (settings, max_shards);
         outcome
     }
 

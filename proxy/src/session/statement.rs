@@ -201,9 +201,9 @@ impl Session {
         }
         let transaction = &mut self.executor.transaction;
         match *step {
-            TransactionStep::Begin { read_only, with_snapshot } => {
+            TransactionStep::Begin { read_only, with_snapshot, idle_limit } => {
                 transaction.commit().await?;
-                transaction.begin(Characteristics { isolation: None, read_only, with_snapshot });
+                transaction.begin(Characteristics { isolation: None, read_only, with_snapshot, idle_limit });
                 if with_snapshot {
                     self.take_snapshots().await?;
                 }

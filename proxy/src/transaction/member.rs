@@ -22,6 +22,7 @@ pub struct Member {
     pub branch: Option<Xid>,
     pub has_written: bool,
     has_ended: bool,
+    has_idle_limit: bool,
 }
 
 impl Member {
@@ -39,6 +40,9 @@ impl Member {
         if !traits_to_set.is_empty() {
             connection.queue_prelude(&format!("SET TRANSACTION {}", traits_to_set.join(", ")));
         }
+        if let Some(seconds) = traits.idle_limit {
+            connection.queue_prelude(&set_patience(seconds));
+        }
         match &branch {
             None if traits.with_snapshot => connection.begin("START TRANSACTION WITH CONSISTENT SNAPSHOT"),
             None => connection.begin("START TRANSACTION"),
@@ -50,7 +54,8 @@ impl Member {
         // Rolling back to a savepoint from before the group joined must undo all of its work.
         savepoints.iter().for_each(|name| connection.queue_prelude(&format!("SAVEPOINT {}", quote_name(name))));
         let (group, connection) = (group.clone(), connection.id());
-        Self { group, lease: None, connection, branch, has_written: false, has_ended: false }
+        let has_idle_limit = traits.idle_limit.is_some();
+        Self { group, lease: None, connection, branch, has_written: false, has_ended: false, has_idle_limit }
     }
 
     pub fn idle_connection(&mut self) -> Result<&mut Lease, Failure> {
@@ -74,7 +79,11 @@ impl Member {
         let has_ended = std::mem::replace(&mut self.has_ended, true);
         let end = self.branch.as_ref().filter(|_| !has_ended).map(|xid| format!("XA END {xid}"));
         let sql = self.branch.as_ref().map_or_else(|| verb.to_owned(), |xid| format!("XA {verb} {xid}{option}"));
+        let has_idle_limit = std::mem::take(&mut self.has_idle_limit);
         let connection = self.idle_connection()?;
+        if has_idle_limit {
+            connection.queue_prelude(&set_patience("DEFAULT"));
+        }
         end.iter().chain([&sql]).for_each(|sql| connection.queue(sql.as_bytes()));
         if end.is_some() {
             // It fails on a branch that the server has rolled back, and then so does all but a rollback.
@@ -91,4 +100,9 @@ impl Member {
         }
         outcome
     }
+}
+
+/// The server enforces it, so that it also frees the locks of a client whose proxy has frozen.
+fn set_patience(seconds: impl std::fmt::Display) -> String {
+    format!("SET wait_timeout = {seconds}, net_read_timeout = {seconds}, net_write_timeout = {seconds}")
 }

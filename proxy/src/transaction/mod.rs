@@ -32,6 +32,8 @@ pub struct Characteristics {
     pub isolation: Option<&'static str>,
     pub read_only: Option<bool>,
     pub with_snapshot: bool,
+    /// The seconds after which a server that hears nothing rolls its part back.
+    pub idle_limit: Option<u16>,
 }
 
 pub struct Transaction {

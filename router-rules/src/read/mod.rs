@@ -50,11 +50,16 @@ pub fn stored_rule(name: &str, rule: &serde_json::Value, shards: &Shards) -> Res
 }
 
 pub fn rules(file_name: &str, text: &str, environment: Environment) -> Result<Rules, RulesError> {
+    document(file_name, text, |root| read_document(root, environment))
+}
+
+/// Hands a TOML file's root to `read`, and gives what that returns if it has noted no fault.
+pub fn document<T>(file_name: &str, text: &str, read: impl FnOnce(Node) -> Option<T>) -> Result<T, RulesError> {
     let source = Source::new(file_name, text);
     match DeTable::parse(text) {
         Ok(table) => {
             let document = Value::from(DeValue::Table(table.into_inner()));
-            source.finish(read_document(Node::root(&source, "", &document), environment))
+            source.finish(read(Node::root(&source, "", &document)))
         }
         // Only the first: what a parser finds after a syntax error is mostly its echo.
         Err(error) => {

@@ -147,7 +147,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    pub fn shard(self, shards: &Shards) -> Option<u32> {
+    pub(crate) fn shard(self, shards: &Shards) -> Option<u32> {
         self.accept(shards.find(&self.shard_text()?))
     }
 

@@ -136,7 +136,7 @@ impl Analysis<'_, '_> {
     }
 
     fn base_table(&mut self, name: TableName) -> Result<Bound, SqlError> {
-        let catalog = self.qualify(name)?;
+        let catalog = self.qualify_for_rows(name)?;
         if let Some(table) = self.temporary(&catalog, name.table()) {
             self.temporaries.push(self.sources.len());
             let columns = table.columns.iter().map(|column| self.graph.add(Node::from(column)));

@@ -19,8 +19,19 @@ impl<'s> Analysis<'s, '_> {
 
     /// The same where the token at `database`, if any, names the database.
     pub fn qualify_in(&mut self, database: Option<usize>, name: TableName) -> Result<Arc<Catalog>, SqlError> {
+        self.qualify_for(database, name, false)
+    }
+
+    /// The same for reading or writing rows, which the job tables allow.
+    pub(super) fn qualify_for_rows(&mut self, name: TableName) -> Result<Arc<Catalog>, SqlError> {
+        self.qualify_for(name.database(), name, true)
+    }
+
+    fn qualify_for(&mut self, database: Option<usize>, name: TableName, rows: bool) -> Result<Arc<Catalog>, SqlError> {
         let (catalog, table) = (self.database(database)?, self.syntax.name(name.table()));
-        self.check_table_name(&table)?;
+        if !(rows && rhumb_rules::is_job_table(&table)) {
+            self.check_table_name(&table)?;
+        }
         if self.temporary(&catalog, name.table()).is_some() {
             self.names_temporary = true;
             self.edits.push(Edit { span: name.0, with: self.path(name) });

@@ -151,6 +151,7 @@ impl Builder<'_, '_> {
         } else if let Some(plan) = self.data(span)? {
             return Ok(Action::Data(Box::new(plan)));
         } else if let Some(step) = transaction::step(syntax, span)? {
+            self.fix(span);
             return Ok(Action::Transaction(step));
         } else if let Some(action) = self.of_dumps(span)? {
             return Ok(action);

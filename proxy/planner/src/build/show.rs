@@ -97,7 +97,8 @@ impl Builder<'_, '_> {
             }
             None => (0..catalog.rules.shards()).collect(),
         };
-        Ok(Action::Show(Show::Shards { catalog, shards }))
+        let table = name.map(|name| syntax.name(name.table()).into_owned());
+        Ok(Action::Show(Show::Shards { catalog, shards, table }))
     }
 
     fn show_definition(&mut self, span: Span, kind: usize) -> Result<Action, SqlError> {

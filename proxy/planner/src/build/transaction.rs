@@ -19,10 +19,11 @@ pub(super) fn step(syntax: &Syntax, span: Span) -> Result<Option<TransactionStep
     };
     Ok(Some(if syntax.is(first, "BEGIN") {
         syntax.expect_end(after_work, span)?;
-        TransactionStep::Begin { read_only: None, with_snapshot: false }
+        TransactionStep::Begin { read_only: None, with_snapshot: false, idle_limit: None }
     } else if let Some(at) = syntax.after(first, &["START", "TRANSACTION"]) {
+        let (idle_limit, at) = idle_limit(syntax, at)?;
         let traits = characteristics(syntax, span.starting_at(at))?;
-        TransactionStep::Begin { read_only: traits.read_only, with_snapshot: traits.with_snapshot }
+        TransactionStep::Begin { read_only: traits.read_only, with_snapshot: traits.with_snapshot, idle_limit }
     } else if let Some(at) = syntax.after(first, &["SET", "TRANSACTION"]) {
         let Characteristics { isolation, read_only, .. } = characteristics(syntax, span.starting_at(at))?;
         TransactionStep::Prepare { isolation, read_only }
@@ -45,6 +46,16 @@ pub(super) fn step(syntax: &Syntax, span: Span) -> Result<Option<TransactionStep
     } else {
         return Ok(None);
     }))
+}
+
+/// Rhumb's own `WITH IDLE LIMIT 3`, and where the other characteristics begin.
+fn idle_limit(syntax: &Syntax, at: usize) -> Result<(Option<u16>, usize), SqlError> {
+    let Some(value) = syntax.after(at, &["WITH", "IDLE", "LIMIT"]) else { return Ok((None, at)) };
+    let seconds = (value < syntax.all().end).then(|| syntax.name(value).parse().ok()).flatten();
+    let seconds = seconds.filter(|&seconds| seconds > 0).ok_or_else(|| {
+        crate::refusal::because("the idle limit is out of range", "give whole seconds from 1 to 65535")
+    })?;
+    Ok((Some(seconds), syntax.skip_any(value + 1, &[","])))
 }
 
 #[derive(Default)]

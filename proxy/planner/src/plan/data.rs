@@ -316,6 +316,11 @@ impl DataPlan {
         }
     }
 
+    /// Whether it names job tables and no others.
+    pub fn is_of_jobs(&self) -> bool {
+        !self.needs.is_empty() && self.needs.iter().all(|need| rhumb_rules::is_job_table(&need.table))
+    }
+
     fn shard_count(&self) -> u32 {
         self.catalog.as_ref().map_or(1, |catalog| catalog.rules.shards())
     }

@@ -21,6 +21,8 @@ pub enum TransactionStep {
     Begin {
         read_only: Option<bool>,
         with_snapshot: bool,
+        /// In seconds.
+        idle_limit: Option<u16>,
     },
     End {
         commits: bool,
@@ -75,6 +77,8 @@ pub enum Show {
     Shards {
         catalog: Arc<Catalog>,
         shards: Vec<u32>,
+        /// The one that holds rows on them, if one was named.
+        table: Option<String>,
     },
 }
 

@@ -29,6 +29,8 @@ pub struct Member {
     pub(super) is_responsive: AtomicBool,
     /// As a replica, it holds every commit from before this time. 0 while that is unknown or beyond the lag limit.
     pub(super) complete_until: SharedTime,
+    /// The same, but kept while it is beyond the lag limit.
+    pub(super) last_complete: SharedTime,
     /// It caught up at once when it was last asked to, so that it is worth waiting for.
     pub(super) is_prompt: AtomicBool,
     /// The probes' running mean, in microseconds.
@@ -50,6 +52,7 @@ impl Member {
             weight,
             is_responsive,
             complete_until,
+            last_complete: SharedTime::default(),
             is_prompt,
             response_time,
             has_company,

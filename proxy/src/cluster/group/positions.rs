@@ -70,6 +70,15 @@ impl Positions {
     }
 }
 
+impl Group {
+    /// How far behind its slowest responsive replica is at most, if it has one and positions tell.
+    pub fn lag(&self) -> Option<Duration> {
+        let newest = self.positions.samples.borrow().back()?.asked;
+        let replicas = self.replicas().filter(|replica| replica.is_responsive());
+        replicas.map(|replica| Duration::from_micros(newest.saturating_sub(replica.last_complete.get()))).max()
+    }
+}
+
 pub async fn update(group: &Group, member: &Member, connection: &mut Connection) -> Result<(), Failure> {
     if std::ptr::eq(member, group.primary()) {
         sample(group, member, connection).await
@@ -113,6 +122,9 @@ async fn check(group: &Group, replica: &Member, connection: &mut Connection) -> 
     replica
         .complete_until
         .set(samples.borrow().iter().rev().find(is_reached).map(|sample| sample.asked).max(awaited).unwrap_or(0));
+    if replica.complete_until.get() > 0 {
+        replica.last_complete.set(replica.complete_until.get());
+    }
     replica.is_prompt.store(awaited.is_some(), Release);
     progress.notify_waiters();
     Ok(())
