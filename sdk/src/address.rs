@@ -13,10 +13,12 @@ const REPLICA_SUFFIX: &str = "@replica";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The protocol's ceiling. The driver refuses any row above its own limit, whatever the shard's server allows.
 const MAX_PACKET_BYTES: usize = 1 << 30;
+const RESERVED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'_').remove(b'-');
 
 /// A URL, with its database taken apart as `name[:shard[@primary|@replica]]`.
 #[derive(Clone)]
 pub(crate) struct Address {
+    url: String,
     options: Opts,
     database: String,
     pinned_shard: Option<u32>,
@@ -39,7 +41,13 @@ impl Address {
             .map(|pin| pin.strip_suffix(REPLICA_SUFFIX).or(pin.strip_suffix(PRIMARY_SUFFIX)).unwrap_or(pin).parse())
             .transpose()
             .map_err(|_| Error::Url("has a pin that is not like DATABASE:17 or DATABASE:17@replica"))?;
-        Ok(Self { database: database.to_owned(), pinned_shard, replica: path.ends_with(REPLICA_SUFFIX), options })
+        Ok(Self {
+            url: url.to_owned(),
+            database: database.to_owned(),
+            pinned_shard,
+            replica: path.ends_with(REPLICA_SUFFIX),
+            options,
+        })
     }
 
     pub(crate) fn pinned_shard(&self) -> Option<u32> {
@@ -49,6 +57,23 @@ impl Address {
     /// Opens a session on the whole logical database.
     pub(crate) async fn connect(&self) -> Result<Conn, Error> {
         self.open(&self.database).await
+    }
+
+    pub(crate) fn database(&self) -> &str {
+        &self.database
+    }
+
+    /// The URL as it was given, with another pin or none.
+    pub(crate) fn url(&self, shard: Option<u32>) -> String {
+        let (base, options) = self.url.split_at(self.url.find('?').unwrap_or(self.url.len()));
+        let server = base.rsplit_once('/').map_or(base, |(server, _)| server);
+        let database = percent_encoding::utf8_percent_encode(&self.database, RESERVED);
+        format!("{server}/{database}{}{options}", shard.map(|shard| format!(":{shard}")).unwrap_or_default())
+    }
+
+    /// Opens a session on the primaries of the whole logical database.
+    pub(crate) async fn connect_to_primaries(&self) -> Result<Conn, Error> {
+        self.open(&format!("{}{PRIMARY_SUFFIX}", self.database)).await
     }
 
     /// Opens a session that sees one shard.

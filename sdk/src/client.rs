@@ -1,10 +1,12 @@
 //! The entry point: lists shards and starts scans.
 
+use std::time::Duration;
+
 use mysql_async::Row;
 use mysql_async::prelude::{FromRow, Queryable};
 
 use crate::address::Address;
-use crate::reader::Reader;
+use crate::scan::reader::Reader;
 use crate::sql::{field, quoted};
 use crate::{Error, Rows, Scan};
 
@@ -14,7 +16,7 @@ use crate::{Error, Rows, Scan};
 /// Calls need a tokio runtime.
 #[derive(Clone)]
 pub struct Client {
-    address: Address,
+    pub(crate) address: Address,
 }
 
 /// One physical part of a database.
@@ -27,6 +29,8 @@ pub struct Shard {
     pub group: String,
     /// Its schema on those servers.
     pub schema: String,
+    /// How far behind the slowest replica of its group is, if that is known.
+    pub lag: Option<Duration>,
 }
 
 impl Client {
@@ -62,14 +66,26 @@ impl Client {
         Ok(Rows::read_ahead(Reader::open(connection, scan).await?))
     }
 
+    pub(crate) fn check_unpinned(&self) -> Result<(), Error> {
+        let pinned = |shard| Error::Job(format!("a run covers all shards; take `:{shard}` off the URL"));
+        self.pinned_shard().map(pinned).map_or(Ok(()), Err)
+    }
+
     async fn list_shards(&self, statement: &str) -> Result<Vec<Shard>, Error> {
         let mut connection = self.address.connect().await?;
         let rows: Vec<Row> = connection.query(statement).await?;
         connection.disconnect().await?;
-        rows.iter()
-            .map(|row| {
-                Ok(Shard { number: field(row, "shard")?, group: field(row, "group")?, schema: field(row, "schema")? })
-            })
-            .collect()
+        rows.iter().map(Shard::read).collect()
+    }
+}
+
+impl Shard {
+    pub(crate) fn read(row: &Row) -> Result<Self, Error> {
+        Ok(Self {
+            number: field(row, "shard")?,
+            group: field(row, "group")?,
+            schema: field(row, "schema")?,
+            lag: field::<Option<u64>>(row, "lag_ms")?.map(Duration::from_millis),
+        })
     }
 }

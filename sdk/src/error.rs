@@ -1,6 +1,11 @@
-//! What can go wrong in a scan.
+//! What can go wrong in a scan or a job.
 
 use crate::sql::quoted;
+
+/// Errors that say nothing against the statement: lock waits and deadlocks, a full pool, a server that is going
+/// away, read-only or out of reach, and a connection or transaction that was ended from outside.
+const PASSING: [u16; 18] =
+    [1020, 1040, 1053, 1158, 1159, 1160, 1161, 1205, 1206, 1213, 1290, 1317, 1429, 1614, 1836, 1927, 2013, 4031];
 
 /// Why a call failed. No message holds a password.
 #[derive(Debug, thiserror::Error)]
@@ -77,6 +82,50 @@ pub enum Error {
     /// The task that reads ahead was stopped, as happens when its runtime shuts down.
     #[error("the scan was stopped before its last row")]
     Interrupted,
+
+    /// The work was cut short by something that passes, such as a proxy that did not answer in time.
+    #[error("{0}")]
+    Disturbed(String),
+
+    /// A job's definition, or what was asked of it, cannot be used.
+    #[error("{0}")]
+    Job(String),
+
+    /// The database lacks the tables in which runs are kept.
+    #[error("the database has no job tables; run `rhumb apply` on its rules")]
+    NotApplied,
+
+    /// The run has ended without success: it failed, or was cancelled.
+    #[error("run {} of {} {}", .0.id, .0.job, .0.verdict())]
+    Unsuccessful(Box<crate::Run>),
+
+    /// This worker was told to stop. The run stays open for others.
+    #[error("stopped before the end of run {run} of {job}, which stays open")]
+    Stopped {
+        /// The job's name.
+        job: String,
+        /// The run's id.
+        run: String,
+    },
+}
+
+impl Error {
+    /// Whether the same call may well succeed later.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Connect { .. } | Self::Disturbed(_) => true,
+            Self::Server(error) => PASSING.contains(&error.code),
+            Self::Driver(error) => matches!(
+                error,
+                mysql_async::Error::Io(_) | mysql_async::Error::Driver(mysql_async::DriverError::ConnectionClosed)
+            ),
+            _ => false,
+        }
+    }
+
+    pub(crate) fn has_code(&self, code: u16) -> bool {
+        matches!(self, Self::Server(error) if error.code == code)
+    }
 }
 
 impl From<mysql_async::Error> for Error {

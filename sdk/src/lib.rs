@@ -1,7 +1,25 @@
-//! Iterates the physical shards behind a Rhumb proxy.
+//! Scans and jobs over the physical shards behind a Rhumb proxy.
 //!
-//! A [`Client`] is a plain MySQL client of the proxy. It turns a [`Scan`] of one shard's table into [`Rows`]: a typed
-//! stream in primary-key order that is read ahead in pages, in bounded memory.
+//! A [`Job`] names a table, a filter and a handler. Any number of workers share its runs shard by shard, and what a
+//! transactional handler writes happens exactly once, whichever of them dies or freezes.
+//!
+//! ```no_run
+//! use rhumb_sdk::{Job, Jobs, Scan, Transaction};
+//!
+//! #[tokio::main]
+//! async fn main() -> std::process::ExitCode {
+//!     let overdue = Scan::table("orders")
+//!         .columns(["id", "user_id"])
+//!         .filter("status = 0 AND created_at < :scheduled_at - INTERVAL 30 MINUTE", ());
+//!     let expire = Job::transactional("expire_orders", overdue, |key: (u64, u64), tx: Transaction| async move {
+//!         tx.execute("UPDATE orders SET status = -1 WHERE id = ? AND user_id = ?", key).await?;
+//!         Ok(())
+//!     });
+//!     Jobs::new("mysql://app:app@127.0.0.1:3307/shop").with(expire).main().await
+//! }
+//! ```
+//!
+//! A [`Client`] turns a [`Scan`] into [`Rows`]: a typed stream in primary-key order, in bounded memory.
 //!
 //! ```no_run
 //! use rhumb_sdk::{Client, Scan};
@@ -18,21 +36,31 @@
 //! # }
 //! ```
 
+#![warn(missing_docs)]
+
 mod address;
+pub mod cli;
 mod client;
 mod error;
-mod filter;
-mod key;
-mod pages;
-mod reader;
-mod rows;
+mod file;
+mod job;
+mod launch;
 mod scan;
 mod sql;
-mod table;
+mod store;
+mod worker;
 
 pub use client::{Client, Shard};
 pub use error::Error;
+pub use file::jobs_schema;
+pub use jiff::Timestamp;
+pub use job::{
+    Breaker, BreakerError, Call, Context, HandlerError, Job, Jobs, Outcome, Parameter, Parameters, Transaction,
+};
+pub use launch::{Launch, Slice};
 /// The driver whose rows, values and conversions this crate uses.
 pub use mysql_async;
-pub use rows::Rows;
 pub use scan::Scan;
+pub use scan::rows::Rows;
+pub use store::{Checkpoint, Run, RunState, Runs, ShardState, Skip, Status};
+pub use worker::{Observer, Stop};

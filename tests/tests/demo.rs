@@ -1,5 +1,8 @@
 //! `rhumb demo`, run as a newcomer runs it.
 
+#[path = "demo/examples.rs"]
+mod examples;
+
 use std::fs;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::process::Command;

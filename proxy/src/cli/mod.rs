@@ -6,6 +6,7 @@ mod demo;
 mod explain;
 mod hash_password;
 mod import_mycat;
+mod jobs;
 mod locate;
 mod output;
 mod plan;
@@ -39,12 +40,13 @@ enum Command {
     Locate(locate::Args),
     ImportMycat(import_mycat::Args),
     Scan(scan::Args),
+    Jobs(jobs::Args),
     Schema(schema::Args),
     HashPassword(hash_password::Args),
 }
 
-fn run(cli: Cli) -> miette::Result<()> {
-    match cli.command {
+fn run(cli: Cli) -> miette::Result<ExitCode> {
+    let outcome = match cli.command {
         Command::Demo(args) => demo::run(args),
         Command::Check(args) => check::run(args),
         Command::Plan(args) => plan::run(args),
@@ -54,16 +56,18 @@ fn run(cli: Cli) -> miette::Result<()> {
         Command::Locate(args) => locate::run(args),
         Command::ImportMycat(args) => import_mycat::run(args),
         Command::Scan(args) => scan::run(args),
+        Command::Jobs(args) => return jobs::run(args),
         Command::Schema(args) => schema::run(args),
         Command::HashPassword(args) => hash_password::run(args),
-    }
+    };
+    outcome.map(|()| ExitCode::SUCCESS)
 }
 
 pub fn main() -> ExitCode {
     // A wrapped message cannot be found with grep. If a hook is already set, that one serves as well.
     let _ = miette::set_hook(Box::new(|_| Box::new(MietteHandlerOpts::new().wrap_lines(false).build())));
     match run(Cli::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(report) => {
             // With standard error closed, only the exit code is left to tell.
             let _ = write!(std::io::stderr(), "{report:?}");

@@ -4,8 +4,12 @@ use super::output::print_json;
 
 /// Print the JSON Schema of the rules file, for editors
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// That of the jobs file
+    #[arg(long)]
+    jobs: bool,
+}
 
-pub fn run(_: Args) -> miette::Result<()> {
-    print_json(&rhumb_rules::json_schema())
+pub fn run(args: Args) -> miette::Result<()> {
+    print_json(&if args.jobs { rhumb_sdk::jobs_schema() } else { rhumb_rules::json_schema() })
 }

@@ -12,6 +12,7 @@ use rhumb_sandbox::{Port, RulesFile, Sandbox};
 use crate::control;
 use crate::server::Server;
 
+const JOBS_FILE: &str = "jobs.toml";
 const SHARDS: u32 = 128;
 
 /// Dropping it stops the proxy, then the servers, and removes their folder.
@@ -45,6 +46,8 @@ impl Demo {
         };
         let rules_path = sandbox.folder().join("rules.toml");
         fs::write(&rules_path, rules.render(&sandbox)).into_diagnostic().wrap_err("cannot write the rules file")?;
+        let jobs = format!("url = \"{}\"\n{}", rules.client_url(shop::DATABASE), shop::JOBS);
+        fs::write(sandbox.folder().join(JOBS_FILE), jobs).into_diagnostic().wrap_err("cannot write the jobs file")?;
         control::apply(&Rules::load(&rules_path)?).await?;
         sandbox.catch_up().await.into_diagnostic()?;
         let proxy = Server::start(&rules_path).await?;
@@ -63,6 +66,8 @@ impl Demo {
         // A build in a clone is not on the PATH.
         let rhumb = std::env::current_exe().unwrap_or_else(|_| "rhumb".into());
         let rhumb = rhumb.display();
+        let jobs = self.sandbox.folder().join(JOBS_FILE);
+        let jobs = jobs.display();
         let mut groups = String::new();
         for (group, shards) in self.rules.placement(&self.sandbox) {
             let (name, first, last) = (&group.name, shards.start, shards.end - 1);
@@ -74,7 +79,7 @@ impl Demo {
             "
 Rhumb is serving database `{database}` on 127.0.0.1:{port}.
 
-{groups}  Tables:  users, orders and task_record by user_id % {SHARDS}; city on every shard
+{groups}  Tables:  users, orders, task_record and page_event by user_id % {SHARDS}; city on every shard
   Rules:   {rules}
 
 Connect from another terminal:
@@ -89,6 +94,10 @@ Connect from another terminal:
 Or stream one shard's rows:
 
   {rhumb} scan {url} orders --shards 17
+
+Or run a job over all shards. The file has a slow one too, `gift`:
+
+  {rhumb} jobs run {jobs} expire_orders
 
 Press Ctrl-C to stop the servers and remove their data.
 "

@@ -8,9 +8,27 @@ pub const DATABASE: &str = "shop";
 pub const RULES: &str = r#"users = { key = "user_id" }
 orders = { key = "user_id" }
 task_record = { key = "user_id" }
+page_event = { key = "user_id" }
 city = { broadcast = true }"#;
 
-const TABLES: [&str; 4] = [
+/// The jobs file, after its `url`.
+pub const JOBS: &str = r#"
+[jobs.expire_orders]
+scan = { table = "orders", where = "status = 0 AND created_at < :scheduled_at - INTERVAL 30 MINUTE" }
+each = "UPDATE orders SET status = -1 WHERE id = :id AND user_id = :user_id"
+
+# Slow enough to watch, to pause, and to kill and start again.
+[jobs.gift]
+scan = { table = "users" }
+each = "UPDATE users SET balance = balance + 1 WHERE user_id = :user_id"
+rate = 50
+
+[jobs.greet]
+command = 'echo "shard $RHUMB_SHARD, scheduled for $RHUMB_SCHEDULED_AT"'
+per_shard = true
+"#;
+
+const TABLES: [&str; 5] = [
     "CREATE TABLE city (
         code CHAR(3) NOT NULL PRIMARY KEY,
         name VARCHAR(40) NOT NULL,
@@ -33,7 +51,14 @@ const TABLES: [&str; 4] = [
         user_id BIGINT NOT NULL,
         task_code VARCHAR(20) NOT NULL,
         status TINYINT NOT NULL DEFAULT 0 COMMENT '0 open, 1 done, 2 rewarded',
+        target INT NOT NULL DEFAULT 1,
+        expires_at DATETIME,
         created_at DATETIME NOT NULL DEFAULT CURRENT_TIMESTAMP,
+        KEY by_user (user_id))",
+    "CREATE TABLE page_event (
+        id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+        user_id BIGINT NOT NULL,
+        kind ENUM('view', 'click') NOT NULL,
         KEY by_user (user_id))",
 ];
 
@@ -46,11 +71,12 @@ const CITIES: [(&str, &str, &str); 5] = [
 ];
 const GIVEN_NAMES: [&str; 10] = ["Amara", "Bo", "Carlos", "Dana", "Emeka", "Fen", "Ines", "Jun", "Lena", "Ravi"];
 const FAMILY_NAMES: [&str; 8] = ["Chen", "Costa", "Kamau", "Li", "Novak", "Quispe", "Tan", "Weber"];
-const TASKS: [&str; 4] = ["check_in", "first_order", "invite_friend", "write_review"];
+const TASKS: [&str; 4] = ["member_grade", "goods_exchanged", "page_viewed", "page_clicked"];
 
 const USERS: u32 = 1_000;
 const ORDERS_PER_USER: u32 = 5;
 const TASKS_PER_USER: u32 = 3;
+const EVENTS_PER_USER: u32 = 3;
 
 /// Creates and fills the tables as any application would, through the proxy at `url`.
 pub async fn load(url: &str) -> mysql_async::Result<()> {
@@ -62,7 +88,7 @@ pub async fn load(url: &str) -> mysql_async::Result<()> {
 }
 
 /// The same rows every time.
-fn inserts() -> [String; 4] {
+fn inserts() -> [String; 5] {
     let rng = &mut Rng::with_seed(1);
     let owner = |id: u32| (id - 1) % USERS + 1;
     [
@@ -74,8 +100,17 @@ fn inserts() -> [String; 4] {
         insert("orders (id, user_id, status, amount, created_at)", 1..=USERS * ORDERS_PER_USER, |id| {
             format!("{id}, {}, {}, {}, '{}'", owner(id), rng.u8(..3), money(rng), moment(rng, 2025))
         }),
-        insert("task_record (id, user_id, task_code, status, created_at)", 1..=USERS * TASKS_PER_USER, |id| {
-            format!("{id}, {}, '{}', {}, '{}'", owner(id), pick(rng, TASKS), rng.u8(..3), moment(rng, 2025))
+        insert(
+            "task_record (id, user_id, task_code, status, target, expires_at, created_at)",
+            1..=USERS * TASKS_PER_USER,
+            |id| {
+                let (code, status, target) = (pick(rng, TASKS), rng.u8(..3), rng.u8(1..=3));
+                let expires_at = if id % 7 == 0 { "'2026-01-01'" } else { "NULL" };
+                format!("{id}, {}, '{code}', {status}, {target}, {expires_at}, '{}'", owner(id), moment(rng, 2025))
+            },
+        ),
+        insert("page_event (id, user_id, kind)", 1..=USERS * EVENTS_PER_USER, |id| {
+            format!("{id}, {}, '{}'", owner(id), pick(rng, ["view", "click"]))
         }),
     ]
 }

@@ -11,8 +11,8 @@ use mysql_async::{Column, FromRowError, Row, Value};
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
+use super::reader::{Batch, Reader};
 use crate::Error;
-use crate::reader::{Batch, Reader};
 
 /// One shard's rows in key order, as a [`Stream`] of `Result<T, Error>`.
 ///
@@ -52,19 +52,6 @@ impl<T: FromRow> Rows<T> {
     pub async fn try_next(&mut self) -> Result<Option<T>, Error> {
         TryStreamExt::try_next(self).await
     }
-
-    fn convert(&self, mut row: Row) -> Result<T, Error> {
-        if row.len() > self.columns.len() {
-            // The rest is the key, which was selected only for paging.
-            let mut values = row.unwrap();
-            values.truncate(self.columns.len());
-            row = mysql_common::row::new_row(values, self.columns.clone());
-        }
-        T::from_row_opt(row).map_err(|FromRowError(row)| Error::Conversion {
-            columns: describe(&row),
-            target: std::any::type_name::<T>(),
-        })
-    }
 }
 
 impl<T: FromRow> Stream for Rows<T> {
@@ -73,7 +60,7 @@ impl<T: FromRow> Stream for Rows<T> {
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         loop {
             if let Some(row) = self.current.next() {
-                return Poll::Ready(Some(self.convert(row)));
+                return Poll::Ready(Some(convert(narrowed(row, &self.columns))));
             }
             if self.ended {
                 return Poll::Ready(None);
@@ -93,6 +80,21 @@ impl<T> Drop for Rows<T> {
     fn drop(&mut self) {
         self.reader.abort();
     }
+}
+
+/// The row without the key that was selected after `columns`, only for paging.
+pub(crate) fn narrowed(row: Row, columns: &Arc<[Column]>) -> Row {
+    if row.len() <= columns.len() {
+        return row;
+    }
+    let mut values = row.unwrap();
+    values.truncate(columns.len());
+    mysql_common::row::new_row(values, columns.clone())
+}
+
+pub(crate) fn convert<T: FromRow>(row: Row) -> Result<T, Error> {
+    T::from_row_opt(row)
+        .map_err(|FromRowError(row)| Error::Conversion { columns: describe(&row), target: std::any::type_name::<T>() })
 }
 
 /// The row's shape without its data, which may be private or huge.

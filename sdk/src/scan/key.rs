@@ -5,14 +5,15 @@
 
 use mysql_async::Value;
 
+use super::table::{Column, IndexPart};
 use crate::Error;
-use crate::sql::{Sql, quoted};
-use crate::table::{Column, IndexPart};
+use crate::sql::{Sql, padded, quoted};
 
 /// The most values of an ENUM or SET that a condition spells out.
 const MAX_LISTED_VALUES: u64 = 4096;
 
 /// Columns whose values no two rows share.
+#[derive(Clone)]
 pub(crate) struct Key {
     pub(crate) index: String,
     pub(crate) parts: Vec<KeyPart>,
@@ -36,16 +37,17 @@ pub(crate) enum Side {
     UpToAndIncluding,
 }
 
+#[derive(Clone)]
 pub(crate) struct KeyPart {
-    column: String,
+    pub(crate) column: String,
     descending: bool,
-    is_text: bool,
+    collation: Option<String>,
     kind: Kind,
     paging: Paging,
 }
 
 /// How a value travels to the client and back.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 enum Kind {
     /// Unchanged, in the binary protocol.
     Plain,
@@ -73,7 +75,7 @@ impl Key {
     /// Whether a filter such as `tenant = 'a'` could make MariaDB sort all of that tenant's rows for every page.
     /// It drops the fixed column from the index's order, but keeps it in `ORDER BY` if the collations differ.
     pub(crate) fn has_leading_text(&self) -> bool {
-        self.parts.iter().rev().skip(1).any(|part| part.is_text)
+        self.parts.iter().rev().skip(1).any(|part| part.collation.is_some())
     }
 
     /// The `ORDER BY` list for the rows after `position`.
@@ -87,6 +89,36 @@ impl Key {
         let terms = self.parts.iter().skip(constant.min(self.parts.len().saturating_sub(1)));
         let terms = terms.map(|part| quoted(&part.column) + if part.descending { " DESC" } else { "" });
         terms.collect::<Vec<_>>().join(", ")
+    }
+
+    pub(crate) fn has_text(&self) -> bool {
+        self.parts.iter().any(|part| part.collation.is_some())
+    }
+
+    pub(crate) fn reversed_order(&self) -> String {
+        let terms = self.parts.iter().map(|part| quoted(&part.column) + if part.descending { "" } else { " DESC" });
+        terms.collect::<Vec<_>>().join(", ")
+    }
+
+    /// Changes whenever a stored position would come to mean another place.
+    pub(crate) fn signature(&self) -> String {
+        let parts = self.parts.iter().map(|part| {
+            let collation = part.collation.as_ref().map(|name| format!(" COLLATE {name}")).unwrap_or_default();
+            format!("{}{collation}{}", part.column, if part.descending { " DESC" } else { "" })
+        });
+        parts.collect::<Vec<_>>().join(", ")
+    }
+
+    /// The rows with one of these keys, of which there must be some.
+    pub(crate) fn among(&self, positions: &[Vec<Value>]) -> Sql {
+        if let [only] = self.parts.as_slice() {
+            let operands = padded(positions).flatten().map(|value| only.operand(value));
+            return Sql::new(format!("{} IN (", quoted(&only.column)), []).then(Sql::list(operands)).and_text(")");
+        }
+        let equal = |position: &Vec<Value>| {
+            Sql::join("AND", self.parts.iter().zip(position).map(|(part, value)| part.compare("=", value)))
+        };
+        Sql::join("OR", padded(positions).map(equal))
     }
 
     /// `a > ? OR (a = ? AND b > ?)`. The shorter `(a, b) > (?, ?)` gets no index range and cannot mix directions.
@@ -109,11 +141,11 @@ impl Key {
 impl KeyPart {
     pub(crate) fn new(column: &Column, index: &IndexPart) -> Self {
         let declared = column.declared_type.as_str();
-        let type_name = declared.split(['(', ' ']).next().unwrap_or_default();
+        let type_name = column.type_name();
         let collation = column.collation.as_deref();
         let kind = match (type_name, collation) {
             ("timestamp", _) => Kind::Timestamp,
-            ("decimal", _) => Kind::Decimal { digits: declared.split(['(', ')']).nth(1).unwrap_or("65,30").to_owned() },
+            ("decimal", _) => Kind::Decimal { digits: column.digits().to_owned() },
             ("bit", _) => Kind::Bit,
             ("enum", _) => Kind::Numbered { last: count_members(declared).into() },
             ("set", _) => Kind::Numbered {
@@ -133,7 +165,13 @@ impl KeyPart {
             _ if index.is_prefix => Paging::Fence,
             _ => Paging::Seek,
         };
-        Self { column: column.name.clone(), descending: index.descending, is_text: collation.is_some(), kind, paging }
+        Self {
+            column: column.name.clone(),
+            descending: index.descending,
+            collation: column.collation.clone(),
+            kind,
+            paging,
+        }
     }
 
     /// What to select to learn a row's value.
@@ -151,9 +189,7 @@ impl KeyPart {
         match (&self.kind, selected) {
             (Kind::Numbered { .. }, Some(Value::Int(number @ 0..))) => Ok(Value::UInt(number.unsigned_abs())),
             (Kind::Numbered { .. }, _) | (_, None | Some(Value::NULL)) => Err(Error::Answer("key")),
-            (Kind::Bit, Some(Value::Bytes(bytes))) => {
-                Ok(Value::UInt(bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))))
-            }
+            (Kind::Bit, Some(Value::Bytes(bytes))) => Ok(bits(bytes)),
             // A FLOAT column is compared as a DOUBLE, which holds its value exactly.
             (_, Some(Value::Float(number))) => Ok(Value::Double(f64::from(*number))),
             (_, Some(value)) => Ok(value.clone()),
@@ -182,10 +218,13 @@ impl KeyPart {
     }
 
     fn compare(&self, operator: &str, value: &Value) -> Sql {
-        let left = format!("{} {operator}", quoted(&self.column));
+        Sql::new(format!("{} {operator} ", quoted(&self.column)), []).then(self.operand(value))
+    }
+
+    fn operand(&self, value: &Value) -> Sql {
         let operand = match &self.kind {
             // MySQL would give a parameter the column's type, and take the number for a member's name.
-            Kind::Numbered { .. } => return Sql::new(format!("{left} {}", value.as_sql(false)), []),
+            Kind::Numbered { .. } => return Sql::new(value.as_sql(false), []),
             Kind::Decimal { digits } => &format!("CAST(? AS DECIMAL({digits}))"),
             Kind::Encoded { collation } => {
                 let character_set = collation.split('_').next().unwrap_or_default();
@@ -193,8 +232,13 @@ impl KeyPart {
             }
             Kind::Plain | Kind::Timestamp | Kind::Bit => "?",
         };
-        Sql::new(format!("{left} {operand}"), [value.clone()])
+        Sql::new(operand, [value.clone()])
     }
+}
+
+/// A BIT column's value, which arrives as bytes.
+pub(crate) fn bits(bytes: &[u8]) -> Value {
+    Value::UInt(bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)))
 }
 
 /// Counts the members in `enum('a','it''s')`, where a quote inside a name is doubled.

@@ -1,5 +1,8 @@
 //! Writing statements, and reading the answers to `SHOW`.
 
+pub(crate) mod filter;
+pub(crate) mod tokens;
+
 use mysql_async::prelude::FromValue;
 use mysql_async::{Row, Value};
 
@@ -23,6 +26,21 @@ impl Sql {
         self
     }
 
+    /// The members separated by commas.
+    pub(crate) fn list(members: impl IntoIterator<Item = Self>) -> Self {
+        members.into_iter().reduce(|list, member| list.and_text(", ").then(member)).unwrap_or_default()
+    }
+
+    pub(crate) fn and_text(mut self, text: &str) -> Self {
+        self.text.push_str(text);
+        self
+    }
+
+    /// The same for one shard, in a session that is not pinned.
+    pub(crate) fn on_shard(self, shard: u32) -> Self {
+        Self::new(format!("/*rhumb:shard={shard}*/ "), []).then(self)
+    }
+
     /// The conditions joined by `AND` or `OR`, each in parentheses.
     pub(crate) fn join(operator: &str, conditions: impl IntoIterator<Item = Self>) -> Self {
         let mut joined = Self::default();
@@ -44,4 +62,11 @@ pub(crate) fn quoted(name: &str) -> String {
 
 pub(crate) fn field<T: FromValue>(row: &Row, name: &'static str) -> Result<T, Error> {
     row.get_opt(name).and_then(Result::ok).ok_or(Error::Answer(name))
+}
+
+/// The items with the last one repeated up to one of a few lengths, so that few statements need to be prepared.
+pub(crate) fn padded<T>(items: &[T]) -> impl Iterator<Item = &T> {
+    let length = [1, 8, 64].into_iter().find(|&length| length >= items.len());
+    let length = length.unwrap_or_else(|| items.len().next_power_of_two());
+    items.iter().chain(items.last().into_iter().cycle()).take(length)
 }

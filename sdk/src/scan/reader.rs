@@ -6,11 +6,11 @@ use mysql_async::prelude::Queryable;
 use mysql_async::{Column, Conn, Row, Value};
 use tokio::sync::mpsc::Sender;
 
-use crate::key::Paging;
-use crate::pages::{Pages, Position};
+use super::key::Paging;
+use super::pages::{Pages, Position};
+use super::table::Table;
 use crate::sql::{Sql, field};
-use crate::table::Table;
-use crate::{Error, Scan, filter};
+use crate::{Error, Scan};
 
 /// Small, because nothing is known yet of how wide the rows are.
 const FIRST_PAGE_ROWS: u32 = 128;
@@ -45,7 +45,7 @@ struct Page {
 impl Reader {
     /// Does all that can show the scan to be wrong, short of reading a row.
     pub(crate) async fn open(mut connection: Conn, scan: &Scan) -> Result<Self, Error> {
-        let filters = checked_filters(&mut connection, scan).await?;
+        let filters = scan.conditions(&sql_mode(&mut connection).await?, &|_| None)?;
         let table = Table::describe(&mut connection, &scan.table).await?;
         if table.key.needs_utc() {
             connection.query_drop("SET time_zone = '+00:00'").await?;
@@ -95,7 +95,7 @@ impl Reader {
     }
 
     async fn find_fence(&mut self, start: Option<&[Value]>, rows: u32) -> Result<Option<Position>, Error> {
-        let Sql { text, values } = self.pages.fence(start, rows);
+        let Sql { text, values } = self.pages.fence(start, None, rows);
         let found: Vec<Row> = self.connection.exec(text, values).await?;
         found.first().map(|row| self.pages.position_of_fence(row)).transpose()
     }
@@ -117,23 +117,16 @@ impl Reader {
     }
 }
 
-async fn checked_filters(connection: &mut Conn, scan: &Scan) -> Result<Vec<Sql>, Error> {
-    if scan.filters.is_empty() {
-        return Ok(Vec::new());
-    }
+pub(crate) async fn sql_mode(connection: &mut Conn) -> Result<String, Error> {
     let answer: Option<Row> = connection.query_first("SELECT @@sql_mode").await?;
-    let sql_mode: String = field(&answer.ok_or(Error::Answer("@@sql_mode"))?, "@@sql_mode")?;
-    scan.filters
-        .iter()
-        .map(|(condition, parameters)| filter::self_contained(condition, parameters, &sql_mode))
-        .collect()
+    field(&answer.ok_or(Error::Answer("@@sql_mode"))?, "@@sql_mode")
 }
 
 async fn hand_over(rows: Vec<Row>, consumer: &Sender<Batch>) -> Result<(), Error> {
     consumer.send(Batch::Rows(rows)).await.map_err(|_| Error::Interrupted)
 }
 
-fn memory_of(row: &Row) -> usize {
+pub(crate) fn memory_of(row: &Row) -> usize {
     let held = |column| if let Some(Value::Bytes(bytes)) = row.as_ref(column) { bytes.len() } else { 0 };
     size_of::<Row>() + row.len() * size_of::<Value>() + (0..row.len()).map(held).sum::<usize>()
 }

@@ -1,6 +1,15 @@
-//! What to read.
+//! Reading a shard's table in key order.
+
+pub(crate) mod key;
+pub(crate) mod pages;
+pub(crate) mod reader;
+pub(crate) mod rows;
+pub(crate) mod table;
 
 use mysql_async::Params;
+
+use crate::Error;
+use crate::sql::{Sql, filter};
 
 const DEFAULT_PAGE_ROWS: u32 = 10_000;
 
@@ -52,5 +61,10 @@ impl Scan {
     pub fn page_rows(mut self, rows: u32) -> Self {
         self.page_rows = rows.max(1);
         self
+    }
+
+    /// `of_run` gives what a name stands for if a filter's own parameters lack it.
+    pub(crate) fn conditions(&self, sql_mode: &str, of_run: &dyn Fn(&str) -> Option<Sql>) -> Result<Vec<Sql>, Error> {
+        self.filters.iter().map(|(text, values)| filter::self_contained(text, values, sql_mode, of_run)).collect()
     }
 }

@@ -3,17 +3,20 @@
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Row};
 
+use super::key::{Key, KeyPart, Paging};
 use crate::Error;
-use crate::key::{Key, KeyPart, Paging};
 use crate::sql::{field, quoted};
 
+#[derive(Clone)]
 pub(crate) struct Table {
-    /// The columns of `SELECT *`.
-    pub(crate) visible_columns: Vec<String>,
+    pub(crate) columns: Vec<Column>,
     pub(crate) key: Key,
+    /// The shard key, if rows of a shard's several physical tables can have the same `key`.
+    pub(crate) tie_breaker: Option<String>,
 }
 
 /// A row of `SHOW FULL COLUMNS`.
+#[derive(Clone)]
 pub(crate) struct Column {
     pub(crate) name: String,
     /// Such as `decimal(10,2) unsigned`.
@@ -48,9 +51,23 @@ impl Table {
             .filter_map(|index| identifying_key(index, &columns))
             .min_by_key(|key| (key.index != "PRIMARY", key.paging() != Paging::Seek))
             .ok_or_else(|| Error::NoKey { table: name.to_owned() })?;
-        let visible_columns =
-            columns.into_iter().filter(|column| !column.invisible).map(|column| column.name).collect();
-        Ok(Self { visible_columns, key })
+        let placement: Option<Row> = connection.query_first(format!("SHOW SHARDS FROM {}", quoted(name))).await?;
+        let placement = placement.ok_or(Error::Answer("tables"))?;
+        let shard_key =
+            if field::<u32>(&placement, "tables")? > 1 { Some(field::<String>(&placement, "key")?) } else { None };
+        let mut table = Self { columns, key, tie_breaker: None };
+        let shard_key = shard_key.and_then(|name| Some(table.column(&name)?.name.clone()));
+        table.tie_breaker = shard_key.filter(|name| table.key.parts.iter().all(|part| part.column != *name));
+        Ok(table)
+    }
+
+    /// The columns of `SELECT *`.
+    pub(crate) fn visible_columns(&self) -> Vec<String> {
+        self.columns.iter().filter(|column| !column.invisible).map(|column| column.name.clone()).collect()
+    }
+
+    pub(crate) fn column(&self, name: &str) -> Option<&Column> {
+        self.columns.iter().find(|column| column.name.to_lowercase() == name.to_lowercase())
     }
 }
 
@@ -64,6 +81,19 @@ fn identifying_key(index: &[IndexPart], columns: &[Column]) -> Option<Key> {
 }
 
 impl Column {
+    pub(crate) fn type_name(&self) -> &str {
+        self.declared_type.split(['(', ' ']).next().unwrap_or_default()
+    }
+
+    /// A DECIMAL's precision and scale.
+    pub(crate) fn digits(&self) -> &str {
+        self.declared_type.split(['(', ')']).nth(1).unwrap_or("65,30")
+    }
+
+    pub(crate) fn is_integer(&self) -> bool {
+        ["tinyint", "smallint", "mediumint", "int", "bigint"].contains(&self.type_name())
+    }
+
     fn read(row: &Row) -> Result<Self, Error> {
         Ok(Self {
             name: field(row, "Field")?,
