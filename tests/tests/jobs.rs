@@ -16,3 +16,5 @@ mod protection;
 mod transactional;
 #[path = "jobs/xxl.rs"]
 mod xxl;
+#[path = "jobs/xxl_java.rs"]
+mod xxl_java;

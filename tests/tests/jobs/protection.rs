@@ -94,7 +94,8 @@ async fn a_lagging_replica_slows_its_group_and_serves_only_scans_that_ask_for_it
     cluster.replica("a").catch_up_with(cluster.primary("a")).await.unwrap();
     let read = on_replicas.run(&client, Launch::default()).await;
     cluster.replica("b").resume_replication().await.unwrap();
-    assert!(slowed.is_ok() && took >= Duration::from_secs(1));
+    slowed.unwrap();
+    assert!(took >= Duration::from_secs(1), "{took:?}");
     assert_contains(notes.0.lock().clone(), "a replica of group b is more than 300 ms behind");
     assert_eq!(read.unwrap().rows(), 4);
 }

@@ -1,4 +1,4 @@
-//! The XXL-Job executor, before a stand-in for the admin, and under the client classes of the real one.
+//! The XXL-Job executor, before a stand-in for the admin.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -19,24 +19,25 @@ use serde_json::{Value, json};
 
 use crate::fixture::*;
 
-const TOKEN: &str = "s3cret";
-const HELD: &str = "command = 'echo \"<b>$RHUMB_RUN\"; until test -e open; do sleep 0.05; done'\nlease_ms = 60000\n";
+pub const TOKEN: &str = "s3cret";
+pub const HELD: &str =
+    "command = 'echo \"<b>$RHUMB_RUN\"; until test -e open; do sleep 0.05; done'\nlease_ms = 60000\n";
 
 /// Notes each request's path and body.
 #[derive(Clone, Default)]
-struct Admin {
+pub struct Admin {
     url: String,
-    heard: Arc<Mutex<Vec<(String, Value)>>>,
+    pub heard: Arc<Mutex<Vec<(String, Value)>>>,
     is_down: Arc<AtomicBool>,
 }
 
-struct Executor {
+pub struct Executor {
     process: Process,
     port: u16,
 }
 
 impl Admin {
-    async fn start() -> Self {
+    pub async fn start() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let admin = Self { url: format!("http://{}/xxl-job-admin", listener.local_addr().unwrap()), ..Self::default() };
         let own = admin.clone();
@@ -53,7 +54,7 @@ impl Admin {
         admin
     }
 
-    async fn executor(&self, file: &JobsFile, port: &Port) -> Executor {
+    pub async fn executor(&self, file: &JobsFile, port: &Port) -> Executor {
         let (port, state) = (port.number(), file.beside("state"));
         let line = format!("xxl --admin {} --app shop --listen 127.0.0.1:{port} --state {}", self.url, state.display());
         let process = file.start_with(&[&format!("RHUMB_XXL_TOKEN={TOKEN}")], &line);
@@ -66,7 +67,7 @@ impl Admin {
     }
 
     /// The code and the message of a trigger's callback.
-    async fn result(&self, log_id: i64) -> (u64, String) {
+    pub async fn result(&self, log_id: i64) -> (u64, String) {
         let find = || {
             let heard = self.heard.lock();
             let callbacks = heard.iter().filter_map(|(_, body)| body.get("callbackList").unwrap_or(body).as_array());
@@ -115,7 +116,7 @@ impl Executor {
     }
 }
 
-fn trigger(handler: &str, more: Value) -> Value {
+pub fn trigger(handler: &str, more: Value) -> Value {
     static LOG_ID: AtomicI64 = AtomicI64::new(1);
     let (log_id, now) = (LOG_ID.fetch_add(1, Relaxed), Timestamp::now().as_millisecond());
     let mut body = json!({ "jobId": 7, "executorHandler": handler, "logId": log_id, "logDateTime": now, "glueType": "BEAN", "broadcastTotal": 1 });

@@ -31,6 +31,7 @@ pub struct Member {
     pub(super) complete_until: SharedTime,
     /// The same, but kept while it is beyond the lag limit.
     pub(super) last_complete: SharedTime,
+    pub(super) last_checked: SharedTime,
     /// It caught up at once when it was last asked to, so that it is worth waiting for.
     pub(super) is_prompt: AtomicBool,
     /// The probes' running mean, in microseconds.
@@ -53,6 +54,7 @@ impl Member {
             is_responsive,
             complete_until,
             last_complete: SharedTime::default(),
+            last_checked: SharedTime::default(),
             is_prompt,
             response_time,
             has_company,

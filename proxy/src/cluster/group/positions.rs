@@ -19,6 +19,8 @@ use crate::failure::Failure;
 
 /// Older samples are kept this far apart.
 const SPACING: Time = micros(Duration::from_millis(20));
+/// An overloaded replica is late with its answers, and its lag matters most.
+const LIVING: Time = micros(Duration::from_secs(5));
 /// How long a replica is given to reach the newest sample.
 const CATCHING_UP_SECONDS: f64 = 0.005;
 
@@ -71,10 +73,10 @@ impl Positions {
 }
 
 impl Group {
-    /// How far behind its slowest responsive replica is at most, if it has one and positions tell.
+    /// How far behind its slowest living replica is at most, if it has one and positions tell.
     pub fn lag(&self) -> Option<Duration> {
         let newest = self.positions.samples.borrow().back()?.asked;
-        let replicas = self.replicas().filter(|replica| replica.is_responsive());
+        let replicas = self.replicas().filter(|replica| replica.last_checked.get() + LIVING > newest);
         replicas.map(|replica| Duration::from_micros(newest.saturating_sub(replica.last_complete.get()))).max()
     }
 }
@@ -122,6 +124,7 @@ async fn check(group: &Group, replica: &Member, connection: &mut Connection) -> 
     replica
         .complete_until
         .set(samples.borrow().iter().rev().find(is_reached).map(|sample| sample.asked).max(awaited).unwrap_or(0));
+    replica.last_checked.set(group.marks.now());
     if replica.complete_until.get() > 0 {
         replica.last_complete.set(replica.complete_until.get());
     }
