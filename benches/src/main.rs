@@ -1,10 +1,13 @@
 //! Rhumb's load tests beside their baselines. Tables go to standard output as Markdown, and progress to standard error.
 
 mod bulk_load;
+mod connections;
 mod cross_shard;
 mod fail_over;
 mod haproxy;
 mod ids;
+mod items;
+mod large_statements;
 mod orders;
 mod overrides;
 mod point_select;
@@ -54,6 +57,10 @@ enum Benchmark {
     PointSelect,
     /// The proxy's memory while a huge result goes to a slow reader
     SlowClient,
+    /// Memory of idle clients, logins a second and point selects, with and without TLS, beside a direct connection
+    Connections,
+    /// An IN list of 10,000 values and an INSERT of 16 MB, beside one plain table
+    LargeStatements,
     /// Reads over all shards, beside one hand-written UNION ALL a server
     CrossShard,
     /// The SDK's stream and `rhumb scan`, beside the bare driver
@@ -100,6 +107,8 @@ async fn main() -> Result<()> {
         match name {
             Benchmark::PointSelect => point_select::run(&settings).await?,
             Benchmark::SlowClient => slow_client::run(&settings.slow_client).await?,
+            Benchmark::Connections => connections::run(&settings).await?,
+            Benchmark::LargeStatements => large_statements::run(&settings).await?,
             Benchmark::CrossShard => cross_shard::run(&settings).await?,
             Benchmark::Scan => scan::run(&settings).await?,
             Benchmark::Transactions => transactions::run(&settings).await?,

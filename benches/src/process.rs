@@ -25,6 +25,10 @@ pub fn peak_megabytes(pid: u32) -> Result<f64> {
     Ok(kibibytes * 1024.0 / 1e6)
 }
 
+pub fn resident_bytes(pid: u32) -> Result<f64> {
+    Ok(status_field(pid, "VmRSS:")?.parse::<f64>().into_diagnostic()? * 1024.0)
+}
+
 /// A list of cores as `taskset` takes it.
 pub struct Cores(String);
 

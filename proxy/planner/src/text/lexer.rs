@@ -132,12 +132,14 @@ impl Lexed {
             self.fingerprint.push(DATABASE_MARK);
             self.fingerprint.extend_from_slice(name.as_bytes());
         }
+        // Two minus signs would start a comment once a blank, or nothing, follows them.
+        let cut = (self.length < sql.len()).then_some(self.length);
+        let mut gaps = scanner.markers.iter().map(|marker| marker.start).chain(cut);
+        if let Some(gap) = gaps.find(|&gap| sql[..gap].ends_with(b"--")) {
+            return Err(refusal::syntax(&sql[gap - 2..]));
+        }
         // Blanking the markers makes sure that every server runs what was read here, whatever its version.
         if !scanner.markers.is_empty() {
-            // Two minus signs would start a comment once a blank follows them.
-            if let Some(marker) = scanner.markers.iter().find(|marker| sql[..marker.start].ends_with(b"--")) {
-                return Err(refusal::syntax(&sql[marker.start - 2..]));
-            }
             self.resolved.extend_from_slice(&sql[..self.length]);
             scanner.markers.iter().for_each(|marker| self.resolved[marker.clone()].fill(b' '));
         }
