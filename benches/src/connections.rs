@@ -53,7 +53,7 @@ pub async fn run(settings: &crate::Settings) -> Result<()> {
     let headings = ["Through", "Transport", "Last statement", "Clients", "Bytes each", "At most 10 KB"];
     let mut table = Table::new("Idle clients".into(), &headings);
     for (transport, is_encrypted) in sides {
-        for (last, padding) in [("Point select", 0), ("3 KB each way", 3000)] {
+        for (last, padding) in [("Point select", 0), ("1.5 KB each way", 1500)] {
             // A new process, which has no freed memory to use again.
             cluster.start_proxy().await;
             let each = idle(&options(&proxied, is_encrypted)?, cluster.proxy_pid(), IDLE_CLIENTS, padding).await?;

@@ -38,6 +38,8 @@ impl Server {
         let shared = Arc::new(Shared {
             cluster: cluster.clone(),
             door: Door::default(),
+            desks: Default::default(),
+            beginnings: Default::default(),
             started: Instant::now(),
             metrics: Metrics::default(),
             processes: Arc::default(),

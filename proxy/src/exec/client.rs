@@ -15,7 +15,7 @@ use crate::socket::Socket;
 
 /// Rows are sent on when this much has gathered, and no more are read until the client has taken them.
 const FLUSH_SIZE: usize = 64 << 10;
-pub const RESTING_BUFFER: usize = 4 << 10;
+pub const RESTING_BUFFER: usize = 16 << 10;
 const UTF8MB4: u16 = 45;
 /// The flags that describe a statement. The others describe a connection.
 const OF_THE_STATEMENT: StatusFlags = StatusFlags::SERVER_STATUS_NO_GOOD_INDEX_USED

@@ -67,7 +67,7 @@ pub struct Executor {
     /// The variables that it has set.
     assigned: Vec<(Setting, String)>,
     /// The hot path's buffer.
-    outgoing: Outgoing,
+    pub outgoing: Outgoing,
 }
 
 /// One execution of a statement.

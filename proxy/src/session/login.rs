@@ -3,17 +3,38 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use dashmap::DashMap;
 use futures_util::FutureExt;
-use rhumb_planner::SessionValues;
+use rhumb_planner::{Dialect, SessionValues};
 use rhumb_wire::{Capabilities, Done, Inbox, SqlError};
 use tokio::net::TcpStream;
 
 use super::handshake::{Admitted, Handshake, Line};
 use super::{Selection, Session, Shared, variables};
+use crate::backend::Settings;
+use crate::cluster::Profile;
 use crate::exec::{Client, Executor};
 use crate::failure::Failure;
 use crate::socket::Socket;
 use crate::transaction::Transaction;
+
+/// The settings that sessions start with, by collation and IGNORE_SPACE. Sharing them saves each client a kilobyte,
+/// and lets a statement see by one pointer that a server connection has them.
+#[derive(Default)]
+pub struct Beginnings(DashMap<(u16, bool), (Arc<Settings>, Dialect)>);
+
+impl Beginnings {
+    fn get(
+        &self,
+        profile: &Profile,
+        collation: u16,
+        capabilities: Capabilities,
+    ) -> Result<(Arc<Settings>, Dialect), SqlError> {
+        let known = if profile.collations.contains_key(&collation) { collation } else { 0 };
+        let entry = self.0.entry((known, capabilities.contains(Capabilities::CLIENT_IGNORE_SPACE)));
+        Ok(entry.or_try_insert_with(|| variables::initial(profile, known, capabilities))?.clone())
+    }
+}
 
 pub(super) async fn admit(
     stream: TcpStream,
@@ -26,7 +47,6 @@ pub(super) async fn admit(
     if session.line.capabilities.contains(Capabilities::CLIENT_COMPRESS) {
         session.executor.client.socket.start_compression(inbox);
     }
-    session.executor.rest();
     Some(session)
 }
 
@@ -51,7 +71,7 @@ async fn open(
             None => handshake.greet().await?,
             Some(request) => handshake.change_user(request).await?,
         };
-        let initial = variables::initial(&snapshot.profile, admitted.collation, line.capabilities)?;
+        let initial = shared.beginnings.get(&snapshot.profile, admitted.collation, line.capabilities)?;
         let selection = Selection::parse(&admitted.database, &admitted.account)?;
         Ok::<_, Failure>((admitted, initial, selection))
     };
@@ -86,6 +106,7 @@ async fn open(
         shared,
         executor,
         line,
+        is_new: true,
         successor: None,
         process,
         named: Default::default(),

@@ -1,6 +1,7 @@
 //! One client, from its login to its last command.
 
 mod cursors;
+mod desks;
 mod enquiries;
 mod handshake;
 mod ids;
@@ -22,7 +23,7 @@ use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
-use std::task::{Context, Poll};
+use std::task::Poll;
 use std::time::Instant;
 
 use rhumb_planner::{Dialect, Lexed, SessionValues};
@@ -30,9 +31,11 @@ use rhumb_rules::{Consistency, User};
 use rhumb_wire::{Command, Done, Inbox, Malformed, Protocol, SqlError, StatusFlags};
 use tokio::net::TcpStream;
 
+pub use self::desks::Desks;
+use self::desks::Waiting;
 use self::handshake::Line;
 pub use self::kills::KillDesk;
-pub use self::login::turn_away;
+pub use self::login::{Beginnings, turn_away};
 use self::pin::Selection;
 use self::prepared::PreparedStatements;
 pub use self::processes::Processes;
@@ -40,19 +43,20 @@ use self::processes::{Activity, Process};
 use crate::backend::Settings;
 use crate::cluster::{Account, Cluster};
 use crate::door::{Door, Place, Seat};
-use crate::exec::{Client, Executor};
+use crate::exec::Executor;
 use crate::failure::Failure;
 use crate::ids::Sequences;
 use crate::metrics::Metrics;
 use crate::transaction::deadlock::Watchlist;
 
-const INBOX_SIZE: usize = 1 << 10;
-const RESTING_INBOX: usize = 4 << 10;
+const RESTING_INBOX: usize = 16 << 10;
 
 /// What all sessions share.
 pub struct Shared {
     pub cluster: Arc<Cluster>,
     pub door: Door,
+    pub desks: Desks,
+    pub beginnings: Beginnings,
     pub started: Instant,
     pub metrics: Metrics,
     pub processes: Arc<Processes>,
@@ -66,6 +70,8 @@ struct Session {
     shared: Arc<Shared>,
     executor: Executor,
     line: Line,
+    /// It has not waited for a command yet.
+    is_new: bool,
     /// The COM_CHANGE_USER that ends this session.
     successor: Option<Vec<u8>>,
     process: processes::Entry,
@@ -87,7 +93,7 @@ struct Session {
 pub async fn serve(stream: TcpStream, peer: SocketAddr, id: u32, shared: Arc<Shared>, mut seat: Seat) {
     let mut closing = pin!(shared.door.closing());
     let _ = poll_fn(|context| Poll::Ready(closing.as_mut().poll(context))).await;
-    let mut inbox = Inbox::new(INBOX_SIZE);
+    let mut inbox = Inbox::default();
     let Some(mut session) = Box::pin(login::admit(stream, peer, id, &mut inbox, shared.clone())).await else { return };
     seat.note_login();
     loop {
@@ -119,22 +125,21 @@ impl Session {
         prepared: &mut PreparedStatements,
     ) -> Result<(), Failure> {
         let mut timer = self.idle_limit().map(|limit| Box::pin(tokio::time::sleep(limit)));
-        let Executor { client: Client { socket, .. }, transaction, snapshot, .. } = &mut self.executor;
-        // It gives whether the client is told why.
-        let must_leave = |context: &mut Context| {
+        // The buffers of a login are dropped, or each login would add to the spare ones.
+        let has_desk = !std::mem::take(&mut self.is_new) || !inbox.unread().is_empty();
+        let mut waiting = Waiting { executor: &mut self.executor, inbox, lexed, has_desk };
+        // Its error says whether the client is told why it has to leave.
+        let arrival = poll_fn(|context| {
             if process.is_killed() || timer.as_mut().is_some_and(|timer| timer.as_mut().poll(context).is_ready()) {
-                Poll::Ready(false)
-            } else if self.shared.door.is_closing() && !transaction.is_open() {
-                Poll::Ready(true)
+                Poll::Ready(Err(false))
+            } else if self.shared.door.is_closing() && !waiting.executor.transaction.is_open() {
+                Poll::Ready(Err(true))
             } else {
-                Poll::Pending
+                waiting.poll_command(context, &self.shared.desks).map(Ok)
             }
-        };
-        let arrival = tokio::select! {
-            biased;
-            is_told = poll_fn(must_leave) => return Err(if is_told { self.dismiss() } else { Failure::Client }),
-            arrival = socket.await_packet(inbox, snapshot.profile.largest_packet) => arrival,
-        };
+        });
+        let arrival = arrival.await.map_err(|is_told| if is_told { self.dismiss() } else { Failure::Client })?;
+        let socket = &mut self.executor.client.socket;
         let sequence = inbox.header().map_or(0, |header| header.sequence);
         let command = match arrival {
             Ok(()) if sequence == 0 => Command::read(socket.take_request(inbox)),

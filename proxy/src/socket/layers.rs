@@ -11,7 +11,6 @@ use tokio::net::TcpStream;
 use super::records::{self, Flow, Side, Stage};
 use super::{closed, poll_read};
 
-const INBOX_SIZE: usize = 256;
 /// How much of an outbox is worked on at a time, so that a large one is not held twice.
 const PIECE: usize = 64 << 10;
 /// More than any record or handshake needs to be whole.
@@ -192,7 +191,7 @@ impl Layers {
 }
 
 fn taken_from(early: &mut Inbox) -> Inbox {
-    let mut inbox = Inbox::new(INBOX_SIZE);
+    let mut inbox = Inbox::default();
     inbox.push(early.unread());
     early.consume(early.unread().len());
     inbox

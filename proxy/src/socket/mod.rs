@@ -75,8 +75,13 @@ impl Socket {
     #[inline]
     pub fn rest(&mut self, tolerated: usize) {
         self.outbox.rest(tolerated);
+        self.rest_layers(tolerated);
+    }
+
+    #[inline]
+    pub fn rest_layers(&mut self, tolerated: usize) {
         if let Some(layers) = &mut self.layers {
-            layers.rest(tolerated / 4);
+            layers.rest(tolerated);
         }
     }
 
@@ -127,14 +132,19 @@ impl Socket {
 
     /// Waits for a whole packet. One longer than `largest` fails as soon as its headers show that.
     #[inline]
-    pub async fn await_packet(&mut self, inbox: &mut Inbox, largest: usize) -> io::Result<()> {
+    pub fn poll_packet(&mut self, context: &mut Context, inbox: &mut Inbox, largest: usize) -> Poll<io::Result<()>> {
         loop {
             match inbox.measure() {
-                (length, _) if length > largest => return Err(io::ErrorKind::FileTooLarge.into()),
-                (_, true) => return Ok(()),
-                (_, false) => self.exchange(inbox).await?,
+                (length, _) if length > largest => return Poll::Ready(Err(io::ErrorKind::FileTooLarge.into())),
+                (_, true) => return Poll::Ready(Ok(())),
+                (_, false) => ready!(self.poll_exchange(context, inbox))?,
             }
         }
+    }
+
+    #[inline]
+    pub fn await_packet(&mut self, inbox: &mut Inbox, largest: usize) -> impl Future<Output = io::Result<()>> {
+        poll_fn(move |context| self.poll_packet(context, inbox, largest))
     }
 
     /// Takes a packet that has arrived, and numbers what is sent next as its answer.

@@ -2,6 +2,7 @@
 
 pub const MAX_FRAME: usize = 0xFF_FFFF;
 const HEADER: usize = 4;
+const LEAST_GROWTH: usize = 2 << 10;
 /// How far a buffer grows merely because reads fill it. Only a packet that needs more makes it larger.
 const STREAMING_SIZE: usize = 128 << 10;
 
@@ -26,7 +27,7 @@ impl FrameHeader {
 }
 
 /// Received bytes. It grows with what arrives, never with what a header promises.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Inbox {
     buffer: Vec<u8>,
     start: usize,
@@ -65,7 +66,7 @@ impl Inbox {
         }
         if was_full && (size < STREAMING_SIZE || self.end == size) {
             // The allocator doubles the capacity; only what may be read into is touched.
-            self.buffer.resize(size + size.clamp(64, 1 << 20), 0);
+            self.buffer.resize(size + size.clamp(LEAST_GROWTH, 1 << 20), 0);
         }
         &mut self.buffer[self.end..]
     }

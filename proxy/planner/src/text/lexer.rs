@@ -12,7 +12,7 @@ use crate::refusal;
 /// Token positions are 32 bits wide, and no server accepts more.
 const LONGEST_STATEMENT: usize = 1 << 30;
 /// What a lexer keeps of its buffers between statements, in tokens.
-const RESTING_TOKENS: usize = 256;
+const RESTING_TOKENS: usize = 1024;
 /// In a fingerprint, it comes before the database that a hint names. No token's kind has this number.
 const DATABASE_MARK: u8 = 0x1F;
 
@@ -178,7 +178,8 @@ impl Lexed {
     /// Gives back the memory that a large statement needed.
     #[inline]
     pub fn rest(&mut self) {
-        if self.tokens.capacity() > RESTING_TOKENS || self.resolved.capacity() + self.fingerprint.capacity() > 4096 {
+        if self.tokens.capacity() > RESTING_TOKENS || self.resolved.capacity() + self.fingerprint.capacity() > 16 << 10
+        {
             *self = Self::default();
         }
     }
