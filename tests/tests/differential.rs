@@ -50,6 +50,11 @@ async fn temporary_tables() {
 }
 
 #[tokio::test]
+async fn rarer_syntax() {
+    assert_all_same("syntax.sql").await;
+}
+
+#[tokio::test]
 async fn refusals() {
     assert_all_same("refusals.sql").await;
 }

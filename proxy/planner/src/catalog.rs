@@ -158,6 +158,8 @@ pub struct Table {
     /// The primary key too.
     pub unique_keys: Vec<UniqueKey>,
     pub has_triggers: bool,
+    /// One of them may set a variable, take a named lock or call a procedure.
+    pub triggers_keep_state: bool,
     /// A foreign key refers to it.
     pub is_parent: bool,
     /// A foreign key changes other rows when one of these is deleted or updated.

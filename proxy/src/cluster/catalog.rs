@@ -10,6 +10,9 @@ use rhumb_rules::{Database, TableRule};
 use super::Profile;
 use crate::control::{ControlError, select};
 
+/// In a trigger's body. A false match costs only speed.
+const KEEPS_STATE: &str =
+    "(SET|INTO)[[:space:]]*@|,[[:space:]]*@[^ ,)]+ *=|:=|SESSION|CALL[[:space:]]|GET_LOCK|TEMPORARY";
 const INERT: &str = "('RESTRICT', 'NO ACTION')";
 
 type ColumnRow = (String, String, String, Option<String>, String, Option<String>, String, String);
@@ -137,17 +140,19 @@ async fn read_unique_keys(conn: &mut Conn, schema: &str, catalog: &mut Catalog) 
 
 async fn read_side_effects(conn: &mut Conn, schema: &str, catalog: &mut Catalog) -> Result<(), ControlError> {
     let sql = format!(
-        "SELECT event_object_table, TRUE, FALSE FROM information_schema.triggers WHERE event_object_schema = {schema}
+        "SELECT event_object_table, TRUE, UPPER(action_statement) REGEXP '{KEEPS_STATE}'
+         FROM information_schema.triggers WHERE event_object_schema = {schema}
          UNION ALL SELECT referenced_table_name, FALSE, NOT (update_rule IN {INERT} AND delete_rule IN {INERT})
          FROM information_schema.referential_constraints WHERE constraint_schema = {schema} LIMIT {}",
         u64::MAX
     );
-    for (table, is_trigger, cascades) in select::<(String, bool, bool)>(conn, &sql).await? {
+    for (table, is_trigger, reaches_further) in select::<(String, bool, bool)>(conn, &sql).await? {
         let name = catalog.fold(catalog.rules.logical(0, &table).map_or("", |(logical, _)| logical));
         if let Some(table) = catalog.tables.get_mut(&name) {
             table.has_triggers |= is_trigger;
             table.is_parent |= !is_trigger;
-            table.cascades |= cascades;
+            table.triggers_keep_state |= is_trigger && reaches_further;
+            table.cascades |= !is_trigger && reaches_further;
         }
     }
     Ok(())

@@ -217,7 +217,7 @@ impl Executor {
             (_, Some(catalog)) if plan.temporary.is_some() => {
                 Box::pin(self.use_temporary(plan, catalog, request, route)).await
             }
-            (Route::Shard(part), Some(catalog)) if plan.stored_call.is_some() => {
+            (Route::Shard(part), Some(catalog)) if plan.stored_call.is_some() || plan.effects.leaves_state => {
                 Box::pin(self.run_stored(plan, catalog, request, part)).await
             }
             (Route::Spread | Route::Rehearsed, Some(catalog)) => {

@@ -1,4 +1,4 @@
-//! Stored procedures and functions. They may leave anything on their connection, so it is reset after them.
+//! Stored procedures and functions, and some triggers. They may leave anything on their connection, so it is reset after them.
 
 use rhumb_planner::{Access, Assignments, Catalog, DataPlan, Flavor, Setting, refusal};
 use rhumb_rules::Part as TablePart;

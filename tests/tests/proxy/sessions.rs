@@ -128,16 +128,30 @@ async fn routines_leave_nothing_on_their_connection() {
     .await;
     let mut admin = cluster.primary("a").connect_as_admin().await.unwrap();
     run(&mut admin, "SET GLOBAL log_bin_trust_function_creators = 1").await;
+    run(&mut shard, &format!("CREATE TRIGGER sloppy BEFORE UPDATE ON notes FOR EACH ROW {body} END")).await;
     run(&mut shard, &format!("CREATE FUNCTION untidy() RETURNS INT DETERMINISTIC {body} RETURN 1; END")).await;
+    run(&mut shard, &write_note(0, "")).await;
     let is_known = || async { cluster.client_of("shop:0").await.query_drop("SELECT untidy()").await.is_ok() };
     eventually("the function in the catalog", is_known).await;
     let probe = "SELECT @left, @@time_zone, (SELECT COUNT(*) FROM settings WHERE name = 'left')";
-    for sql in ["CALL messy()", "BEGIN; CALL messy(); COMMIT", "SELECT untidy()", "BEGIN; SELECT untidy(); COMMIT"] {
+    for sql in [
+        "CALL messy()",
+        "BEGIN; CALL messy(); COMMIT",
+        "SELECT untidy()",
+        "BEGIN; SELECT untidy(); COMMIT",
+        "UPDATE notes SET body = '' WHERE user_id = 0",
+    ] {
         run(&mut caller, &format!("SET @left = 0; {sql}")).await;
         assert_eq!(one::<(Option<u8>, String, u8)>(&mut next, probe).await, (None, "SYSTEM".into(), 0), "after {sql}");
         assert_eq!(one::<(u8, u8)>(&mut next, "SELECT GET_LOCK('left', 30), RELEASE_LOCK('left')").await, (1, 1));
         assert_eq!(one::<u8>(&mut caller, "SELECT @left").await, 1, "after {sql}");
     }
+    run(&mut next, "UPDATE notes SET body = '' WHERE user_id IN (0, 1)").await;
+    assert_eq!(
+        one::<Option<u8>>(&mut cluster.client_of("shop:0").await, "SELECT @left FROM notes WHERE user_id = 0").await,
+        None
+    );
+    run(&mut shard, "DROP TRIGGER sloppy").await;
 }
 
 #[tokio::test]

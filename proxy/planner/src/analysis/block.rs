@@ -54,6 +54,7 @@ impl Analysis<'_, '_> {
         }
         self.sort_keys(clauses.order_by, Place::Rows, &mut block)?;
         self.scopes.pop();
+        self.leave_ctes(0)?;
         block.row_roots.retain(|root| self.holds_together(root, 0..self.sources.len()));
         Ok((block, assigned))
     }

@@ -32,33 +32,66 @@ impl Analysis<'_, '_> {
             return Err(refusal::because(format!("queries are nested more than {DEEPEST_QUERY} deep"), "flatten them"));
         }
         let shape = self.syntax.query_shape(span)?;
-        let outer_ctes = self.ctes.len();
-        self.ctes.extend(shape.ctes.iter().map(|&definition| CteInScope {
+        let outer_ctes = self.enter_ctes(&shape.ctes, shape.is_recursive);
+        let query = crate::with_stack(|| {
+            if !shape.arms.is_empty() {
+                self.compound(span, &shape)
+            } else if self.syntax.lists_rows(shape.body.start) {
+                self.listed_rows(span, &shape)
+            } else {
+                self.selects.insert(shape.body.start);
+                self.select(span, &shape)
+            }
+        })?;
+        self.leave_ctes(outer_ctes)?;
+        self.depth -= 1;
+        Ok(query)
+    }
+
+    /// Returns how many were in scope before.
+    pub fn enter_ctes(&mut self, ctes: &[Cte], may_recurse: bool) -> usize {
+        let outer = self.ctes.len();
+        let in_scope = |&definition| CteInScope {
             definition,
-            may_recurse: shape.is_recursive,
+            may_recurse,
             reading_from: None,
             has_recursed: false,
             is_used: false,
-        }));
-        let query = crate::with_stack(|| {
-            if shape.arms.is_empty() {
-                self.selects.insert(shape.body.start);
-                self.select(span, &shape)
-            } else {
-                self.compound(span, &shape)
-            }
-        })?;
+        };
+        self.ctes.extend(ctes.iter().map(in_scope));
+        outer
+    }
+
+    pub(super) fn leave_ctes(&mut self, outer: usize) -> Result<(), SqlError> {
         // The server still resolves the tables of an expression that nothing uses.
         let read = self.sources.len();
-        for index in (outer_ctes..self.ctes.len()).rev() {
+        for index in (outer..self.ctes.len()).rev() {
             if !self.ctes[index].is_used {
                 self.read_cte(index)?;
             }
         }
         self.sources[read..].iter_mut().for_each(|source| source.is_read = false);
-        self.ctes.truncate(outer_ctes);
-        self.depth -= 1;
-        Ok(query)
+        self.ctes.truncate(outer);
+        Ok(())
+    }
+
+    /// A VALUES query.
+    fn listed_rows(&mut self, span: Span, shape: &QueryShape) -> Result<Query, SqlError> {
+        let (syntax, clauses, mut block, mut width) = (self.syntax, shape.clauses, Block::default(), 0);
+        for row in syntax.list(clauses.items) {
+            let values = syntax.group(syntax.skip_any(row.start, &["ROW"]))?;
+            syntax.expect_end(values.end + 1, row)?;
+            width = syntax.list(values).count();
+            for value in syntax.list(values).filter(|&value| !syntax.is_literal(value)) {
+                self.bind(&syntax.expression(value)?, Place::Rows, &mut block)?;
+            }
+        }
+        self.sort_keys(clauses.order_by, Place::Rows, &mut block)?;
+        // MariaDB names the columns after the first row's values.
+        let name = |number| (syntax.dialect.flavor == crate::Flavor::MySql).then(|| format!("column_{number}"));
+        let outputs = (0..width).map(|number| self.graph.add(Node { name: name(number), ..Node::default() })).collect();
+        let body = Body::Block(Box::new(block));
+        Ok(Query { span, body_span: shape.body, clauses, body, outputs: Some(outputs), roots: Vec::new() })
     }
 
     fn compound(&mut self, span: Span, shape: &QueryShape) -> Result<Query, SqlError> {

@@ -52,6 +52,7 @@ impl Builder<'_, '_> {
         insert.returning.map_or(Ok(()), |list| self.bind_returning(list))?;
         self.effects.ignores_errors = self.syntax.find(insert.head, &["IGNORE"]).is_some();
         (self.effects.is_upsert, self.effects.searches) = (!insert.updates.is_empty(), self.analysis.sources.len() > 1);
+        self.effects.reports_updated_id = self.only_reports_id(span, &insert);
         let is_alone =
             self.check_updates_alone(&insert, &self.analysis.needs(first_in_updates..self.analysis.sources.len()));
         self.check_given(insert.target, &insert.columns)?;
@@ -300,6 +301,12 @@ impl Builder<'_, '_> {
             let is_same = |at| same_name(&syntax.name(at), &syntax.name(name.end - 1));
             // The old row's key and the new row's both belong on this shard.
             let keeps_shard = match value.len() {
+                6 => {
+                    self.sets_id(value.start)
+                        && has_plain_names
+                        && syntax.is(value.start + 3, ".")
+                        && is_same(value.start + 4)
+                }
                 4 => {
                     syntax.is_any(value.start, &["VALUES", "VALUE", "LAST_INSERT_ID"])
                         && syntax.is(value.start + 1, "(")
@@ -328,6 +335,18 @@ impl Builder<'_, '_> {
             }
         }
         Ok(checks)
+    }
+
+    fn only_reports_id(&self, span: Span, insert: &Insert) -> bool {
+        let (syntax, Some(id)) = (self.syntax, self.numbering(insert.target)) else { return false };
+        syntax.list(insert.updates).filter_map(|item| syntax.assignment(item).ok()).any(|(name, value)| {
+            self.sets_id(value.start)
+                && syntax.next(value.start + 1) == value.end
+                && syntax.dotted_end(value.start + 2) + 1 == value.end
+                && [name.end - 1, value.end - 2].iter().all(|&at| same_name(&syntax.name(at), &id.column))
+                && !self.is_stateful(Span::new(span.start, value.start))
+                && !self.is_stateful(span.starting_at(value.end))
+        })
     }
 
     /// After a rehearsal, ON DUPLICATE KEY UPDATE runs with only the old row and the new one at hand.

@@ -62,7 +62,6 @@ const UNSUPPORTED: &[&str] = &[
     "RESTART",
     "REVOKE",
     "SHUTDOWN",
-    "SIGNAL",
     "START",
     "STOP",
     "TABLE",
@@ -112,6 +111,7 @@ pub fn plan(statement: &Statement, context: &Context) -> Result<Plan, SqlError> 
         volatile_calls: Vec::new(),
         widening: Vec::new(),
         assigned: Default::default(),
+        with_clause: Span::default(),
     };
     let mut action = match syntax.after(0, &["EXPLAIN", "ROUTE"]).filter(|&start| start < syntax.all().end) {
         Some(start) => Action::ExplainRoute(Box::new(builder.action(syntax.all().starting_at(start))?)),
@@ -138,6 +138,8 @@ struct Builder<'s, 'a> {
     /// Edits that only statements whose values get stored need.
     widening: Vec<Edit>,
     assigned: assignments::Assigned,
+    /// That of an UPDATE or DELETE, which is planned from its verb on.
+    with_clause: Span,
 }
 
 impl Builder<'_, '_> {
@@ -184,8 +186,12 @@ impl Builder<'_, '_> {
     fn data(&mut self, span: Span) -> Result<Option<DataPlan>, SqlError> {
         let (syntax, first) = (self.syntax, span.start);
         Ok(Some(if syntax.is(first, "WITH") && syntax.is_any(syntax.ctes(span)?.1.start, &["UPDATE", "DELETE"]) {
-            return Err(refusal::because("WITH before a write is not supported", "put it inside a subquery"));
-        } else if syntax.is_any(first, &["SELECT", "WITH", "("]) {
+            let (ctes, write) = syntax.ctes(span)?;
+            self.with_clause = Span::new(first, write.start);
+            self.screen(self.with_clause)?;
+            self.analysis.enter_ctes(&ctes, syntax.is(first + 1, "RECURSIVE"));
+            return self.data(write);
+        } else if syntax.is_any(first, &["SELECT", "WITH", "("]) || syntax.lists_rows(first) {
             self.select(span)?
         } else if syntax.is_any(first, &["INSERT", "REPLACE"]) {
             self.insert(span)?
@@ -193,6 +199,9 @@ impl Builder<'_, '_> {
             self.update(span)?
         } else if syntax.is(first, "DELETE") {
             self.delete(span)?
+        } else if syntax.is(first, "SIGNAL") {
+            self.screen(span)?;
+            self.data_plan(span, Access::PrimaryRead, Spread::Refused(unsupported("SIGNAL across shards")))
         } else if syntax.is(first, "CALL") {
             self.call(span)?
         } else if syntax.is(first, "DO") && span.len() > 1 {
@@ -212,6 +221,7 @@ impl Builder<'_, '_> {
 
     /// `span` for a shard, under `extra` edits too. Result columns keep the names that the client's text gives them.
     fn text(&self, span: Span, extra: &[Edit]) -> Template {
+        let span = if span.start == self.with_clause.end { span.starting_at(self.with_clause.start) } else { span };
         let mut edited: Vec<usize> = extra.iter().chain(&self.analysis.edits).map(|edit| edit.span.start).collect();
         edited.sort_unstable();
         let is_edited =

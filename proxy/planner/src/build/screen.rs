@@ -105,6 +105,7 @@ impl Builder<'_, '_> {
     fn screen_name(&mut self, at: usize) -> Result<(), SqlError> {
         let syntax = self.syntax;
         let arguments = syntax.inside(at + 1);
+        self.effects.lists_variables |= syntax.text(at).eq_ignore_ascii_case(b"SESSION_VARIABLES");
         if syntax.is(at, "INTO") {
             return self.note_targets(at);
         } else if syntax.is_any(at, &["TABLE", "PROCEDURE"]) || syntax.is(at, "VALUE") && syntax.is(at + 1, "FOR") {

@@ -13,6 +13,8 @@ use crate::text::{Kind, Span};
 impl Builder<'_, '_> {
     pub(super) fn write_plan(&mut self, span: Span, spread: Spread, verb: Verb, targets: &[SourceId]) -> DataPlan {
         self.effects.reads_clock |= targets.iter().any(|&target| self.fills(target, Filled::Clock));
+        self.effects.leaves_state =
+            targets.iter().filter_map(|&target| self.table_of(target)).any(|table| table.triggers_keep_state);
         let may_replace = verb == Verb::Upsert || self.syntax.is(span.start, "REPLACE");
         let is_contained = |&target: &SourceId| {
             let key = self.key_position(target).map(|key| &self.columns_of(target)[key].name);

@@ -51,6 +51,10 @@ pub struct Effects {
     pub ignores_errors: bool,
     /// SQL_CALC_FOUND_ROWS.
     pub counts_found_rows: bool,
+    /// It fires a trigger that may leave state on its connection.
+    pub leaves_state: bool,
+    /// All that it assigns is `id = LAST_INSERT_ID(id)` after ON DUPLICATE KEY UPDATE, which its reply then tells.
+    pub reports_updated_id: bool,
     /// CALL.
     pub calls_procedure: bool,
     /// SHOW VARIABLES.
@@ -250,9 +254,7 @@ impl DataPlan {
         match (&self.spread, route) {
             (Spread::Load(_), _) => Ok(Route::Spread),
             _ if !is_plain || !self.key_checks.iter().all(keeps_shard) => self.rehearsed(),
-            (_, Route::Spread) if (self.assignments.is_some() || self.temporary.is_some()) && self.verb.is_some() => {
-                self.rehearsed()
-            }
+            (_, Route::Spread) if self.needs_one_connection() && self.verb.is_some() => self.rehearsed(),
             (Spread::Refused(_), Route::Spread) if self.rehearsal.is_some() => self.rehearsed(),
             (Spread::Refused(refusal), Route::Spread) => Err(refusal.clone()),
             _ => Ok(route),
@@ -300,6 +302,15 @@ impl DataPlan {
             )),
             (_, None) => Ok(Route::Spread),
         }
+    }
+
+    fn needs_one_connection(&self) -> bool {
+        self.assignments.is_some() && !self.effects.reports_updated_id || self.temporary.is_some()
+    }
+
+    /// How many new rows it lists for a sharded table.
+    pub fn listed_rows(&self) -> usize {
+        self.insert.as_ref().map_or(0, |insert| insert.keys.len())
     }
 
     fn rehearsed(&self) -> Result<Route, SqlError> {

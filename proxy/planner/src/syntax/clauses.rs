@@ -85,8 +85,10 @@ impl Syntax<'_> {
         let clauses = if arms.is_empty() && self.is(body.start, "SELECT") {
             let modifiers = Span::new(body.start + 1, self.skip_any(body.start + 1, MODIFIERS));
             Clauses { modifiers, ..self.clauses(body.starting_at(modifiers.end))? }
+        } else if arms.is_empty() && self.lists_rows(body.start) {
+            self.clauses(body.starting_at(body.start + 1))?
         } else {
-            if !self.is_any(last.start, &["SELECT", "("]) {
+            if !self.is_any(last.start, &["SELECT", "("]) && !self.lists_rows(last.start) {
                 return Err(self.fault(last.start));
             }
             let is_tail = |&at: &usize| match self.clause_at(at) {

@@ -195,6 +195,11 @@ impl Walk<'_, '_> {
                 self.expression(span.starting_at(at + 2))?
             }
             Some(Kind::UserVariable | Kind::SystemVariable) => at + 1,
+            // An ODBC escape, such as {d '2026-01-02'} or {fn NOW()}.
+            Some(Kind::Symbol) if syntax.is(at, "{") && syntax.is_name(at + 1) => {
+                let end = self.expression(span.starting_at(at + 2))?;
+                syntax.after(end, &["}"]).ok_or_else(|| syntax.fault(end))?
+            }
             _ if !syntax.is_name(at) => return Err(syntax.fault(at)),
             _ if syntax.is(at, "CASE") => self.case(span)?,
             _ if syntax.is(at, "INTERVAL") && !self.is_interval_function(at) => {
@@ -272,6 +277,10 @@ impl Walk<'_, '_> {
             let search = syntax.inside(end + 1).or(syntax.inside(end)).ok_or_else(|| syntax.fault(end))?;
             self.arguments(search)?;
             end = search.end + 1;
+        }
+        if let Some(order) = syntax.after(end, &["WITHIN", "GROUP"]) {
+            self.arguments(syntax.group(order)?)?;
+            end = syntax.next(order);
         }
         end = syntax.after(end, &["RESPECT", "NULLS"]).unwrap_or(end);
         if end + 1 < span.end && syntax.is(end, "OVER") {

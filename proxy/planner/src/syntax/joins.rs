@@ -5,7 +5,7 @@ use sqlparser::ast::{Expr, JoinConstraint, JoinOperator, TableFactor, TableWithJ
 use sqlparser::tokenizer::Token;
 
 use super::parser::{STACK_PER_JOIN, Skeleton, number_of};
-use super::{Syntax, TableName};
+use super::{DEEPEST_NESTING, Syntax, TableName, too_deep};
 use crate::refusal;
 use crate::text::Span;
 
@@ -56,6 +56,20 @@ pub(crate) enum Joins {
 }
 
 impl Syntax<'_> {
+    /// Of the ODBC escape that `span` starts with, as in `{oj a LEFT JOIN b ON ...}`.
+    fn closing_brace(&self, span: Span) -> Result<usize, SqlError> {
+        let mut depth = 0;
+        for at in self.outer(span) {
+            depth = depth + usize::from(self.is(at, "{")) - usize::from(self.is(at, "}"));
+            match depth {
+                0 => return Ok(at),
+                1..=DEEPEST_NESTING => {}
+                _ => return Err(too_deep()),
+            }
+        }
+        Err(self.fault(span.start))
+    }
+
     /// `None` without a FROM clause, and for `FROM DUAL`.
     pub fn joins(&self, span: Span) -> Result<Option<Joins>, SqlError> {
         if span.is_empty() || span.len() == 1 && self.is(span.start, "DUAL") {
@@ -124,6 +138,10 @@ impl Outline<'_, '_> {
                 open.pop();
                 self.on(JoinOn::Using(syntax.group(at + 1)?));
                 at = syntax.next(at + 1);
+            } else if syntax.is(at, "{") && syntax.is_name(at + 1) {
+                let inner = Span::new(at + 2, syntax.closing_brace(span.starting_at(at))?);
+                self.nested(inner)?;
+                at = inner.end + 1;
             } else if let Some(inner) = syntax.inside(at).filter(|&inner| !syntax.is_query(inner)) {
                 self.nested(inner)?;
                 at = inner.end + 1;

@@ -145,7 +145,18 @@ impl<'a> Syntax<'a> {
             }
             span = inner;
         }
-        self.is_any(span.start, &["SELECT", "WITH"])
+        self.is_any(span.start, &["SELECT", "WITH"]) || self.lists_rows(span.start)
+    }
+
+    /// Whether a VALUES query starts at `at`. MariaDB's differs from the function VALUES by having no lone name.
+    pub fn lists_rows(&self, at: usize) -> bool {
+        let is_column =
+            |row: Span| self.is_name(row.start) && self.dotted_end(row.start) == row.end && !self.is(row.start, "NULL");
+        self.is(at, "VALUES")
+            && match self.dialect.flavor {
+                crate::Flavor::MySql => self.is(at + 1, "ROW"),
+                crate::Flavor::MariaDb => self.inside(at + 1).is_some_and(|row| !is_column(row)),
+            }
     }
 
     /// The end of the name, with all its qualifiers, that starts at `at`.

@@ -29,7 +29,10 @@ impl Executor {
         let is_ordered =
             plan.writes_copies || !changes.iter().all(|change| matches!(change.verb, Verb::Insert | Verb::Load));
         let mut shares = self.share_out(snapshot, binding.catalog, changes, Access::Write, None).await?;
-        shares.iter_mut().for_each(|share| progress.enter(share));
+        for share in &mut shares {
+            share.lease.is_private |= plan.effects.leaves_state;
+            progress.enter(share);
+        }
         let mut outcome =
             self.check_breadth(progress.counted_shards(plan.writes_copies)).map(|()| 0).map_err(Failure::from);
         for wave in shares.chunks_mut(if is_ordered { 1 } else { usize::MAX }) {

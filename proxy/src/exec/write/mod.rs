@@ -46,7 +46,10 @@ impl Executor {
             }
         }
         let may_differ = plan.writes_copies && plan.effects.searches && self.isolation().ends_with("COMMITTED");
-        let is_rehearsed = route == Route::Rehearsed || may_differ || plan.assignments.is_some();
+        // With ids of the client's own, a reply would not tell an inserted row's from an updated one's.
+        let are_all_generated = || self.ids.generated.is_some_and(|ids| ids.each().count() == plan.listed_rows());
+        let reads_back = plan.assignments.is_some() && !(plan.effects.reports_updated_id && are_all_generated());
+        let is_rehearsed = route == Route::Rehearsed || may_differ || reads_back;
         let outcome = match self.write_atomically(execution, is_rehearsed).await {
             // Outside strict mode, only an INSERT of one row fails on NULL, and a shard's share may be one row.
             Err(Failure::Sql(error))
@@ -102,7 +105,8 @@ impl Executor {
         let mut done =
             tally.done(execution.plan.verb.filter(|_| execution.plan.has_summary), warnings.count, generates_id);
         done.last_insert_id = first_id.unwrap_or(done.last_insert_id);
-        if first_id.is_some() || generates_id && done.last_insert_id != 0 {
+        if first_id.is_some() || (generates_id || execution.plan.effects.reports_updated_id) && done.last_insert_id != 0
+        {
             self.values.last_insert_id = done.last_insert_id;
         }
         if done.last_insert_id == 0 && execution.plan.assignments.as_ref().is_some_and(|assigned| assigned.sets_id) {
