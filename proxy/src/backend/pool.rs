@@ -32,6 +32,8 @@ pub enum Purpose {
     Scratch,
     /// The same for writes. They hold it while they wait for locks, so the holder of a lock must find one too.
     Rehearsal,
+    /// Either, for a transaction that holds connections. Those who have the others may be waiting for these.
+    ScratchInTransaction,
     /// A session holds it for as long as it holds a named lock, and runs its other statements meanwhile.
     NamedLocks,
     /// The same for as long as it has temporary tables.
@@ -66,9 +68,9 @@ pub struct Backend {
     pub convoys: Convoys,
     endpoint: Arc<Endpoint>,
     /// Without found-rows, with it, and for each other purpose.
-    pools: [Pool<Slots>; 8],
+    pools: [Pool<Slots>; 9],
     /// By purpose. bb8 lets a newcomer overtake those who wait; a semaphore does not.
-    turns: [Arc<Semaphore>; 6],
+    turns: [Arc<Semaphore>; 7],
     spanning_turns: Arc<Semaphore>,
     uses: AtomicU64,
     size: u32,
@@ -84,8 +86,8 @@ impl Backend {
         Self {
             convoys: Convoys::default(),
             endpoint: Arc::new(Endpoint::new(url, group.to_owned())),
-            pools: [size, size, SCRATCH_CONNECTIONS, size, size, SEQUENCE_CONNECTIONS, size, size].map(pool),
-            turns: [size, SCRATCH_CONNECTIONS, size, size, SEQUENCE_CONNECTIONS, size]
+            pools: [size, size, SCRATCH_CONNECTIONS, size, size, SEQUENCE_CONNECTIONS, size, size, size].map(pool),
+            turns: [size, SCRATCH_CONNECTIONS, size, size, SEQUENCE_CONNECTIONS, size, size]
                 .map(|size| Arc::new(Semaphore::new(size as usize))),
             spanning_turns: Arc::new(Semaphore::new((size - size / 4) as usize)),
             uses: AtomicU64::default(),
@@ -116,6 +118,7 @@ impl Backend {
             Purpose::NamedLocks => (&self.pools[4], &self.turns[3]),
             Purpose::Sequences => (&self.pools[5], &self.turns[4]),
             Purpose::Temporary { found_rows } => (&self.pools[6 + usize::from(found_rows)], &self.turns[5]),
+            Purpose::ScratchInTransaction => (&self.pools[8], &self.turns[6]),
         };
         let turn = match turns.clone().try_acquire_owned() {
             Ok(turn) => turn,

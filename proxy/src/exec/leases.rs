@@ -72,6 +72,20 @@ impl Executor {
         self.configure(&mut lease).await.map(|()| lease)
     }
 
+    /// A connection for temporary tables, which is `usual` unless the transaction holds connections already.
+    pub(super) async fn lease_apart(
+        &self,
+        group: &Group,
+        replica: Option<&Member>,
+        usual: Purpose,
+    ) -> Result<Lease, Failure> {
+        let purpose = if self.transaction.is_untouched() { usual } else { Purpose::ScratchInTransaction };
+        let mut lease =
+            self.stop.unless_raised(pin!(group.lease(replica, purpose, usual == Purpose::Rehearsal))).await?;
+        lease.set_limits(self.deadline, Some(&self.stop));
+        Ok(lease)
+    }
+
     #[inline]
     pub fn give_back(&mut self, group: &Group, lease: Lease) {
         if lease.has_failed() {

@@ -30,6 +30,25 @@ async fn scatters_never_deadlock_on_the_pools() {
     join_all(clients).await.iter().for_each(|report| report.assert_all_same());
 }
 
+/// The others take every scratch connection, and then wait for the connections of the transaction.
+#[tokio::test]
+async fn a_transaction_gathers_while_other_gathers_wait_for_it() {
+    const GATHER: &str = "SELECT COUNT(*) FROM orders";
+    let shop = FRUGAL.exclusive().await;
+    let mut holder = shop.cluster().client().await;
+    let mut others = join_all((0..12).map(|_| shop.cluster().client())).await;
+    holder.query_drop(format!("BEGIN; {GATHER}")).await.unwrap();
+    let waiting = join_all(others.iter_mut().map(|other| count(other, GATHER)));
+    let (counts, ()) = tokio::join!(waiting, async {
+        let is_waiting =
+            |row: &mysql_async::Row| row.get::<Option<String>, _>("Info").flatten().as_deref() == Some(GATHER);
+        while holder.query("SHOW PROCESSLIST").await.unwrap().into_iter().filter(is_waiting).count() < 12 {}
+        assert_eq!(count(&mut holder, GATHER).await, 700);
+        holder.query_drop("COMMIT").await.unwrap();
+    });
+    assert_eq!(counts, [700; 12]);
+}
+
 #[tokio::test]
 async fn a_gather_past_the_budget_is_refused() {
     let shop = FRUGAL.get().await;

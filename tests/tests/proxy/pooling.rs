@@ -40,7 +40,7 @@ async fn a_set_that_fails_halfway_leaves_nothing_for_others() {
     let cluster = NARROW.exclusive().await;
     let (mut setter, mut other) = (cluster.client().await, cluster.client().await);
     for sql in [
-        "SET @secret = 1, NAMES gbk",
+        "SET @secret = 1, NAMES swe7",
         "SET @secret = 1, @b = (SELECT 1 UNION SELECT 2)",
         "SET @secret = 1, sql_mode = 'x'",
     ] {

@@ -52,6 +52,7 @@ impl Builder<'_, '_> {
         let starts_query = |&at: &usize| syntax.is_query(rest.starting_at(at)) && syntax.is(verb, "CREATE");
         let query = span.starting_at(syntax.outer(rest).find(starts_query).unwrap_or(span.end));
         self.check_clauses(Span::new(rest.start, query.start), true)?;
+        self.check_reach_of_definition(Span::new(rest.start, query.start))?;
         let model = syntax.skip_any(rest.start, &["("]);
         if syntax.is(verb, "CREATE") && syntax.is(model, "LIKE") {
             self.analysis.qualify(syntax.table_name(model + 1)?)?;

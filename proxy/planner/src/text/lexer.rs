@@ -139,7 +139,8 @@ impl Lexed {
             return Err(refusal::syntax(&sql[gap - 2..]));
         }
         // Blanking the markers makes sure that every server runs what was read here, whatever its version.
-        if !scanner.markers.is_empty() {
+        // Comments alone reach no server, and must not look like an empty query.
+        if !scanner.markers.is_empty() && !self.tokens.is_empty() {
             self.resolved.extend_from_slice(&sql[..self.length]);
             scanner.markers.iter().for_each(|marker| self.resolved[marker.clone()].fill(b' '));
         }

@@ -1,6 +1,5 @@
 //! Has a server finish a query on copies of its inputs.
 
-use std::pin::pin;
 use std::sync::Arc;
 
 use rhumb_planner::{Access, CrossRead, Gather, Outgoing, ShardStatement};
@@ -92,9 +91,7 @@ impl Executor {
         }
         let group = snapshot.group_of(binding.catalog, shard);
         let replica = self.replica(group, &[shard], plan.access, request.role).await;
-        let mut lease = self.stop.unless_raised(pin!(group.lease(replica, Purpose::Scratch, false))).await?;
-        lease.set_limits(self.deadline, Some(&self.stop));
-        Ok(lease)
+        self.lease_apart(group, replica, Purpose::Scratch).await
     }
 
     /// Returns what FOUND_ROWS() is to give.

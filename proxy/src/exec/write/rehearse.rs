@@ -26,7 +26,7 @@ impl Executor {
         let shard = execution.scratch_shard();
         let mut scratch = match plan.temporary {
             Some(_) => self.lend_temporary().await?,
-            None => snapshot.group_of(binding.catalog, shard).lease(None, Purpose::Rehearsal, true).await?,
+            None => self.lease_apart(snapshot.group_of(binding.catalog, shard), None, Purpose::Rehearsal).await?,
         };
         scratch.set_limits(self.deadline, Some(&self.stop));
         let outcome = async {
