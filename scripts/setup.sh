@@ -87,7 +87,33 @@ need_java() {
     need mvn maven maven
 }
 
-# For the tests that `scripts/test --all` adds.
+need_php() {
+    php -m 2>/dev/null | grep -q pdo_mysql || install_packages "PHP with PDO" "php-cli php-mysql" php
+}
+
+need_python() {
+    python3 -c 'import ensurepip' 2>/dev/null || install_packages "Python with venv" python3-venv python
+}
+
+# For the tests that `scripts/test --all` adds. It fetches and builds their clients, which is quick when that is done.
 need_other_languages() {
     need_java
+    need_php
+    need_python
+    need go golang-go go
+    need npm npm node
+    (
+        cd tests/drivers || exit
+        # Running a group with no tests fetches the runner too.
+        mvn --batch-mode --quiet --file .. test -Dgroups=nothing
+        for version in 2.5.0 3.2.0 3.3.2; do
+            mvn --batch-mode --quiet --file ../xxl-job dependency:build-classpath -Dxxl.version=$version \
+                -Dmdep.outputFile=target/clients/$version
+        done
+        go -C go test -vet=off -c -o /dev/null
+        [ -n "$(find node/node_modules -prune -newer node/package-lock.json 2>/dev/null)" ] ||
+            npm --prefix node ci --silent --no-audit --no-fund
+        [ -x python/.venv/bin/pip ] || python3 -m venv python/.venv
+        python/.venv/bin/pip install --quiet --disable-pip-version-check --no-compile --requirement python/requirements.txt
+    ) >&2
 }

@@ -4,8 +4,9 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
-use rhumb_sandbox::poll_until;
+use rhumb_sandbox::{PATIENCE, poll_within};
 use tempfile::NamedTempFile;
 
 /// A build of `rhumb`.
@@ -53,12 +54,17 @@ impl Program {
 impl Output {
     /// Runs any command to its end. One that hangs is killed, and fails the test.
     pub async fn of(command: &mut Command) -> Self {
+        Self::within(PATIENCE, command).await
+    }
+
+    pub async fn within(patience: Duration, command: &mut Command) -> Self {
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().expect("a temporary file"));
         let writer = |file: &NamedTempFile| file.reopen().expect("a temporary file");
         let spawned = command.stdout(writer(&stdout)).stderr(writer(&stderr)).spawn();
         let mut child = spawned.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
         let what = format!("{command:?} to end");
-        let status = poll_until(&what, || std::future::ready(Ok(child.try_wait().expect("a child's status")))).await;
+        let status =
+            poll_within(patience, &what, || std::future::ready(Ok(child.try_wait().expect("a child's status")))).await;
         let _ = child.kill();
         let _ = child.wait();
         let read = |file: NamedTempFile| String::from_utf8_lossy(&fs::read(file).expect("the output")).into_owned();

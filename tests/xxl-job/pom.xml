@@ -1,11 +1,17 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Only names the client classes for the test, which picks their version with -Dxxl.version. -->
+<!-- Relay runs with several versions of the client, whose class paths scripts/setup.sh lists in target/clients. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
-  <groupId>rhumb</groupId>
+  <parent>
+    <groupId>rhumb</groupId>
+    <artifactId>tests</artifactId>
+    <version>0</version>
+    <relativePath>..</relativePath>
+  </parent>
   <artifactId>xxl-job-test</artifactId>
-  <version>0</version>
-  <packaging>pom</packaging>
+  <properties>
+    <xxl.version>2.5.0</xxl.version>
+  </properties>
   <dependencies>
     <dependency>
       <groupId>com.xuxueli</groupId>
@@ -18,8 +24,6 @@
     </dependency>
   </dependencies>
   <build>
-    <plugins>
-      <plugin><artifactId>maven-dependency-plugin</artifactId><version>3.8.1</version></plugin>
-    </plugins>
+    <sourceDirectory>src</sourceDirectory>
   </build>
 </project>

@@ -18,7 +18,7 @@ mod server;
 
 pub use error::{Error, Result};
 pub use group::Group;
-pub use poll::poll_until;
+pub use poll::{PATIENCE, poll_until, poll_within};
 pub use port::Port;
 pub use process::Process;
 pub use program::Flavour;

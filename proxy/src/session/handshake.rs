@@ -126,7 +126,7 @@ impl Handshake<'_> {
             return Err(Failure::from(denied(&who)).noting("this user must connect with TLS"));
         }
         let place = door.count_user(&user, account.user.max_connections)?;
-        if let Some(confirmation) = plugin.confirmation(&proof) {
+        if let Some(confirmation) = plugin.confirmation(&proof).filter(|_| !verifier.accepts_reversed(&proof, &nonce)) {
             self.socket.outbox.payload(confirmation);
         }
         let database = String::from_utf8_lossy(login.database).into_owned();

@@ -27,8 +27,17 @@ impl Verifier {
     pub fn accepts(&self, plugin: Plugin, proof: &[u8], nonce: &[u8]) -> bool {
         match plugin {
             Plugin::NativePassword => unmasks_to::<Sha1>(proof, [nonce, &self.sha1], &self.sha1),
-            Plugin::CachingSha2 => self.sha256.is_some_and(|hash| unmasks_to::<Sha256>(proof, [&hash, nonce], &hash)),
+            Plugin::CachingSha2 => {
+                self.sha256.is_some_and(|hash| unmasks_to::<Sha256>(proof, [&hash, nonce], &hash))
+                    | self.accepts_reversed(proof, nonce)
+            }
         }
+    }
+
+    /// sqlx puts the nonce first. A server rejects that and asks for the password itself, which Rhumb never does.
+    /// As that driver never gets a [`Plugin::confirmation`] from a server, it would take one for the final OK.
+    pub fn accepts_reversed(&self, proof: &[u8], nonce: &[u8]) -> bool {
+        self.sha256.is_some_and(|hash| unmasks_to::<Sha256>(proof, [nonce, &hash], &hash))
     }
 }
 

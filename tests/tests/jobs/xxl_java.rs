@@ -1,10 +1,9 @@
 //! The executor under the real client classes of `com.xuxueli:xxl-job-core`.
 
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use rhumb_sandbox::Port;
-use rhumb_tests::{Output, eventually};
+use rhumb_tests::eventually;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdout};
@@ -13,7 +12,7 @@ use tokio::sync::Mutex;
 use crate::fixture::*;
 use crate::xxl::{Admin, HELD, TOKEN, trigger};
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/xxl-job");
+const BUILT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/xxl-job/target");
 /// The last of the 2.x line, the last of the 3.x line with its client, and one with the newer client.
 const VERSIONS: [&str; 3] = ["2.5.0", "3.2.0", "3.3.2"];
 
@@ -36,28 +35,16 @@ impl Relay {
     }
 }
 
-async fn class_path(version: &str, classes: &Path) -> String {
-    let listed = classes.join("class-path");
-    let mut maven = Command::new("mvn");
-    maven.args(["--batch-mode", "--quiet", "--file", FOLDER, "dependency:build-classpath"]);
-    Output::of(maven.args([format!("-Dxxl.version={version}"), format!("-Dmdep.outputFile={}", listed.display())]))
-        .await
-        .succeeded();
-    let class_path = format!("{}:{}", std::fs::read_to_string(listed).unwrap().trim(), classes.display());
-    if !classes.join("Relay.class").exists() {
-        let mut javac = Command::new("javac");
-        javac.args(["-Xlint:all", "-Werror", "-cp", &class_path, &format!("{FOLDER}/Relay.java"), "-d"]);
-        Output::of(javac.arg(classes)).await.succeeded();
-    }
-    class_path
+fn class_path(version: &str) -> String {
+    let listed = std::fs::read_to_string(format!("{BUILT}/clients/{version}")).expect("what scripts/test --all builds");
+    format!("{}:{BUILT}/classes", listed.trim())
 }
 
 #[tokio::test]
 #[ignore = "needs Java: scripts/test --all"]
 async fn the_admins_own_client_drives_it_on_both_lines() {
-    let classes = tempfile::TempDir::new().unwrap();
     for version in VERSIONS {
-        let class_path = class_path(version, classes.path()).await;
+        let class_path = class_path(version);
         let cluster = CLUSTER.get().await;
         let (table, admin, port) = (counters(&cluster, 80).await, Admin::start().await, Port::free().unwrap());
         let file = JobsFile::adding(&cluster.url(), &table, &format!("params.note = ''\n[jobs.held_{table}]\n{HELD}"));

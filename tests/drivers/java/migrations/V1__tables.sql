@@ -1,0 +1,3 @@
+CREATE TABLE customers (id BIGINT AUTO_INCREMENT PRIMARY KEY, name VARCHAR(40) NOT NULL);
+CREATE TABLE orders (id BIGINT AUTO_INCREMENT PRIMARY KEY, customer_id BIGINT NOT NULL, amount INT NOT NULL);
+INSERT INTO customers (name) VALUES ('a'), ('b'), ('c'), ('d');
