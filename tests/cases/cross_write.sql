@@ -63,6 +63,10 @@ INSERT IGNORE INTO users (user_id, name) SELECT id + 190, id FROM orders WHERE i
 REPLACE INTO users (user_id, name) SELECT id % 3 + 199, id FROM orders WHERE id < 20 ORDER BY id DESC
 INSERT INTO users (user_id, balance) SELECT id % 4 + 199, id FROM orders WHERE id < 20 ORDER BY id ON DUPLICATE KEY UPDATE balance = balance * 2 + VALUES(balance)
 INSERT INTO users (user_id, balance) SELECT id + 195, 1 FROM orders WHERE id < 9 ORDER BY id ON DUPLICATE KEY UPDATE balance = balance
+INSERT INTO users (user_id, balance) SELECT user_id + 1, 1 FROM users ON DUPLICATE KEY UPDATE balance = balance + 1
+INSERT INTO users (user_id, balance) SELECT user_id + 1, 1 FROM users WHERE user_id < 9 UNION ALL SELECT 999, 1 ON DUPLICATE KEY UPDATE balance = balance + 1
+UPDATE users a JOIN users b ON a.referrer_id = b.user_id SET a.balance = balance
+INSERT INTO users (user_id, balance) VALUES (7, @@port), (70, @@port) ON DUPLICATE KEY UPDATE balance = 0 !! differs from server to server
 INSERT INTO users (user_id) SELECT 900 - id FROM orders ORDER BY id
 INSERT INTO users (user_id, verified) SELECT id + 1000, id FROM orders ORDER BY id
 INSERT INTO users (user_id, name) SELECT id + 1000, NULL FROM orders WHERE id = 1
@@ -95,7 +99,7 @@ UPDATE users u JOIN users r ON r.user_id = u.referrer_id SET u.nickname = r.name
 UPDATE users u JOIN (SELECT referrer_id, COUNT(*) n FROM users GROUP BY referrer_id) r ON r.referrer_id = u.user_id SET u.balance = r.n
 UPDATE users a JOIN users b ON b.user_id = a.user_id + 63 SET a.nickname = 'first', b.nickname = 'second' WHERE a.user_id = 7
 UPDATE shop.orders JOIN shop.task_record USING (id) SET amount = 1, shop.task_record.progress = 2 WHERE orders.id < 40
-WITH dear AS (SELECT id FROM orders WHERE amount > 500) UPDATE users SET verified = 3 WHERE user_id IN (SELECT id FROM dear) !! WITH before a write
+WITH dear AS (SELECT id FROM orders WHERE amount > 500) UPDATE users SET verified = 3 WHERE user_id IN (SELECT id FROM dear)
 UPDATE users SET balance = (SELECT MAX(balance) FROM users) WHERE user_id IN (7, 70)
 DELETE FROM users WHERE balance > (SELECT AVG(balance) FROM users)
 DELETE FROM users WHERE user_id IN (SELECT * FROM (SELECT referrer_id FROM users) referrers)

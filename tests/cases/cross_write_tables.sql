@@ -55,3 +55,6 @@ INSERT INTO ledger (id, user_id) VALUES (1, 7), (2, 7), (3, 70) ;; UPDATE IGNORE
 
 -- Only one shard knows that a broadcast row is in use
 INSERT INTO stamps (id, token) VALUES (1, 'a'), (2, 'b') ;; INSERT INTO owners (user_id, stamp) VALUES (70, 1) ;; DELETE FROM stamps ;; DELETE IGNORE FROM stamps !! leave IGNORE out ;; UPDATE IGNORE stamps SET id = 3 WHERE id = 1 !! leave IGNORE out
+
+-- The year zero has four digits only in a column
+INSERT INTO specimens (user_id, born) VALUES (7, 0), (70, 2024) ;; SELECT IF(user_id, born, born), born FROM specimens ORDER BY user_id ;; SELECT CASE WHEN user_id THEN born ELSE born END, COALESCE(born) FROM specimens ;; SELECT (SELECT born FROM specimens WHERE user_id = s.user_id) FROM specimens s ORDER BY user_id

@@ -22,3 +22,10 @@ SELECT COUNT(*) FROM users u JOIN city c JOIN orders o ON o.user_id = u.user_id
 SELECT /*+ SET_VAR(time_zone = '+05:00') */ created_at FROM users !! SET_VAR
 SELECT id, FIRST_VALUE(flags) OVER (PARTITION BY user_id ORDER BY id) + 0 FROM task_record ORDER BY id
 SELECT user_id, AVG(user_id DIV 2), COUNT(DISTINCT name) FROM users GROUP BY user_id ORDER BY 1
+SELECT status, id FROM orders ORDER BY - -2, id DESC LIMIT 9 ;; SELECT status, id FROM orders ORDER BY + -(-(2)), id DESC LIMIT 9
+SELECT -id FROM orders ORDER BY TRUE, id LIMIT 9 ;; SELECT -id FROM orders ORDER BY NOT FALSE, id LIMIT 9 ;; SELECT status, id FROM orders ORDER BY + +2 LIMIT 9
+SELECT MAX(scene COLLATE utf8mb4_general_ci) = MAX(UPPER(scene)) FROM task_record WHERE scene = 'daily'
+SELECT COERCIBILITY(MAX(CONCAT(status))) FROM orders
+SET NAMES utf8mb4 COLLATE utf8mb4_bin ;; SELECT MAX(IF(status, 'GIFT', 'A')) = MAX(note) FROM orders WHERE note = 'gift'
+SELECT COERCIBILITY(USER()) !! as a literal
+SELECT COUNT(DISTINCT @@server_id) FROM orders !! differs from server to server

@@ -16,6 +16,8 @@ pub enum ColumnType {
     Date,
     /// Other numbers and times, whose printed form loses nothing.
     Scalar,
+    /// Its zero prints as 0000 from a column, and as 0 from an expression.
+    Year,
     /// DOUBLE without a scale.
     Double,
     /// FLOAT, and DOUBLE with a scale: they hold more digits than they print.
@@ -60,7 +62,8 @@ impl ColumnType {
             },
             "double" if number().is_none() => Self::Double,
             "date" | "datetime" => Self::Date,
-            "time" | "year" => Self::Scalar,
+            "time" => Self::Scalar,
+            "year" => Self::Year,
             "float" | "double" => Self::Float,
             "timestamp" => Self::Timestamp,
             "char" | "varchar" | "varbinary" => Self::Characters(number().unwrap_or(1)),

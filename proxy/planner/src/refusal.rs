@@ -47,6 +47,10 @@ pub(crate) fn no_such_column(column: &str) -> SqlError {
     SqlError::new(NO_SUCH_COLUMN, b"42S22", format!("Unknown column '{column}' in 'field list'"))
 }
 
+pub(crate) fn ambiguous_column(column: &str) -> SqlError {
+    SqlError::new(1052, b"23000", format!("Column '{column}' in field list is ambiguous"))
+}
+
 pub fn no_such_shard(catalog: &Catalog, shard: impl Display) -> SqlError {
     let (database, last) = (&catalog.name, catalog.rules.shards() - 1);
     let names = catalog.rules.shard_name(0).map_or("", |_| ", and SHOW SHARDS lists their names");

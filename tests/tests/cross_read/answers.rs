@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
 use mysql_async::prelude::Queryable;
+use rhumb_tests::Flavour;
 use rhumb_tests::differential::Case;
 
 use crate::{SCATTERS, SHOP};
@@ -8,6 +9,15 @@ use crate::{SCATTERS, SHOP};
 #[tokio::test]
 async fn values_survive_being_stored_on_the_way() {
     SHOP.get().await.run_file("stored_values.sql").await.assert_all_same();
+}
+
+#[tokio::test]
+async fn distinct_random_values_are_counted_as_on_one_server_or_refused() {
+    let shop = SHOP.get().await;
+    let refusal = if shop.cluster().flavour() == Flavour::MySql { " !! derived table" } else { "" };
+    let direct = format!("SELECT COUNT(DISTINCT UUID()) FROM users{refusal}");
+    let mended = "SELECT COUNT(DISTINCT mark) FROM (SELECT UUID() mark FROM users) marks";
+    shop.run_cases([Case::parse(&direct), Case::parse(mended)]).await.assert_all_same();
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ use super::from::Relation;
 use super::graph::Node;
 use super::scope::{Place, Scope};
 use super::{Analysis, Block, Body, Item, ItemValue, NodeId, Query, Referent, Root, SortKey};
+use crate::Flavor;
 use crate::routing::KeyRule;
 use crate::syntax::{Clauses, QueryShape};
 use crate::text::{Kind, Span};
@@ -46,7 +47,9 @@ impl Analysis<'_, '_> {
         for &(column, value) in assignments {
             self.qualify_column(column)?;
             let referent = self.resolve(column, Place::Rows);
-            self.bind(&self.syntax.expression(value)?, Place::Rows, &mut block)?;
+            let expression = self.syntax.expression(value)?;
+            expression.names.iter().try_for_each(|&name| self.check_unambiguous(name))?;
+            self.bind(&expression, Place::Rows, &mut block)?;
             if let Some(node) = referent.column().filter(|_| self.syntax.source(column) != self.syntax.source(value)) {
                 self.graph.nodes[node].is_assigned = true;
             }
@@ -187,9 +190,9 @@ impl Analysis<'_, '_> {
     fn tie_to_results(&mut self, block: &mut Block, columns: &[ResultColumn]) {
         let grouping = block.group_by.iter_mut().map(|key| (key, false));
         for (key, prefers_alias) in grouping.chain(block.order_by.iter_mut().map(|key| (key, true))) {
-            let bare = self.syntax.unwrapped(key.span);
-            let bare = self.syntax.unwrapped(bare.starting_at(self.syntax.skip_any(bare.start, &["+"])));
+            let bare = self.without_signs(key.span);
             key.output = match self.syntax.kind(bare.start).filter(|_| bare.len() == 1) {
+                _ if self.is_read_as_one(bare) => (!columns.is_empty()).then_some(0),
                 Some(Kind::Integer) => {
                     self.fixed.insert(bare.start);
                     let position = self.syntax.name(bare.start).parse::<usize>().ok();
@@ -205,6 +208,34 @@ impl Analysis<'_, '_> {
                 block.uses.retain(|used| used.span != bare);
             }
         }
+    }
+
+    /// A key without the parentheses and signs that a server's parser drops. MariaDB's also works out `- -2`.
+    fn without_signs(&self, key: Span) -> Span {
+        let (syntax, (number, is_negated)) = (self.syntax, self.under_prefixes(key, &["-"]));
+        let is_number = number.len() == 1 && syntax.kind(number.start) == Some(Kind::Integer);
+        match syntax.dialect.flavor == Flavor::MariaDb && !is_negated && (is_number || self.is_read_as_one(number)) {
+            true => number,
+            false => self.under_prefixes(key, &[]).0,
+        }
+    }
+
+    /// MariaDB takes TRUE and NOT FALSE for the position 1.
+    fn is_read_as_one(&self, key: Span) -> bool {
+        let (syntax, (word, is_negated)) = (self.syntax, self.under_prefixes(key, &["NOT", "!"]));
+        let is_true = syntax.is(word.start, if is_negated { "FALSE" } else { "TRUE" });
+        syntax.dialect.flavor == Flavor::MariaDb && word.len() == 1 && is_true
+    }
+
+    /// What is left of `span` without parentheses, plus signs and `negations`, and whether those were odd in number.
+    fn under_prefixes(&self, span: Span, negations: &[&str]) -> (Span, bool) {
+        let (syntax, mut is_negated) = (self.syntax, false);
+        let mut bare = syntax.unwrapped(span);
+        while bare.len() > 1 && (syntax.is(bare.start, "+") || syntax.is_any(bare.start, negations)) {
+            is_negated ^= !syntax.is(bare.start, "+");
+            bare = syntax.unwrapped(bare.starting_at(bare.start + 1));
+        }
+        (bare, is_negated)
     }
 
     /// Servers differ on whether an alias hides a column of the same name within a window.

@@ -29,7 +29,7 @@ pub(super) enum Place<'g> {
 }
 
 impl Analysis<'_, '_> {
-    pub(super) fn column_named(&self, columns: &[NodeId], name: &str) -> Option<NodeId> {
+    pub fn column_named(&self, columns: &[NodeId], name: &str) -> Option<NodeId> {
         columns
             .iter()
             .copied()
@@ -81,6 +81,17 @@ impl Analysis<'_, '_> {
             };
         }
         Referent::Unknown
+    }
+
+    /// For a name that a server may never see beside all of its tables.
+    pub(super) fn check_unambiguous(&self, span: Span) -> Result<(), SqlError> {
+        let (name, columns) =
+            (self.syntax.name(span.start), self.scopes.last().map_or(&[][..], |scope| &scope.columns));
+        let mut meant = columns.iter().filter(|&&node| self.column_named(&[node], &name).is_some());
+        match span.len() == 1 && meant.nth(1).is_some() {
+            true => Err(crate::refusal::ambiguous_column(&name)),
+            false => Ok(()),
+        }
     }
 
     /// Resolves an expression's names, reads its subqueries, and adds all of it to `block`.

@@ -4,14 +4,17 @@
 use rhumb_wire::SqlError;
 
 use super::Builder;
+use super::screen::system_variable;
 use crate::analysis::{Block, ItemValue, Query, SourceKind};
 use crate::catalog::ColumnType;
+use crate::plan::{DataPlan, Spread};
 use crate::syntax::Call;
 use crate::text::{Edit, Kind, Piece, Span};
 use crate::{Flavor, refusal};
 
 /// Their results have more digits than their declared scale.
 const INEXACT: &[&str] = &["PI", "STD", "STDDEV", "STDDEV_POP", "STDDEV_SAMP", "VARIANCE", "VAR_POP", "VAR_SAMP"];
+const OF_ONE_SERVER: &[&str] = &["hostname", "port", "server_id", "server_uid", "server_uuid"];
 const JSON_READERS: &[&str] = &[
     "JSON_EXTRACT",
     "JSON_VALUE",
@@ -54,10 +57,14 @@ impl Builder<'_, '_> {
         let is_cramped = syntax.dialect.flavor == Flavor::MariaDb
             && has(&["DIV"])
             && (has(&["AVG", "/"]) || span.range().any(|at| syntax.kind(at) == Some(Kind::Decimal)));
+        let subqueries = block.subqueries.iter().filter(|query| span.covers(query.span));
+        let mut selected = subqueries.filter_map(|query| query.outputs.as_ref()?.first());
         is_cramped
+            || selected.any(|&node| nodes[node].kind == Some(ColumnType::Year))
             || uses.any(|used| match used.of.column().and_then(|node| nodes[node].kind) {
                 Some(ColumnType::Float | ColumnType::Bits) => !is_bare(used.span),
                 Some(ColumnType::Double) => has_call(),
+                Some(ColumnType::Year) => has_call() || has(&["CASE"]),
                 _ => false,
             })
             || span
@@ -125,7 +132,42 @@ impl Builder<'_, '_> {
         if syntax.dialect.flavor == Flavor::MySql && starts.windows(2).any(|pair| pair[0] == pair[1]) {
             return Err(refusal::because("a common table expression with random values is used twice", "use it once"));
         }
-        Ok(())
+        self.check_distinct_values(query)
+    }
+
+    /// MySQL takes the argument of `COUNT(DISTINCT UUID())` for a constant or not, depending on its plan.
+    fn check_distinct_values(&self, query: &Query) -> Result<(), SqlError> {
+        let (syntax, mut depends_on_plan) = (self.syntax, false);
+        self.each_block(query, &mut |block| {
+            let is_counted = |call: &&Call| syntax.after(call.span.start, &["COUNT", "(", "DISTINCT"]).is_some();
+            depends_on_plan |= block.calls.iter().filter(is_counted).any(|call| {
+                self.volatile_calls.iter().any(|&at| call.span.covers(Span::one(at)))
+                    && !block.uses.iter().any(|used| call.span.covers(used.span))
+            });
+        });
+        match depends_on_plan && syntax.dialect.flavor == Flavor::MySql {
+            true => Err(refusal::because(
+                "MySQL counts distinct random values as one under some plans",
+                "select them in a derived table, and count its column",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// Keeps a statement that asks which server it is on from running on several. Copies get one server's values.
+    pub(super) fn confine_to_one_server(&self, span: Span, plan: &mut DataPlan) {
+        let syntax = self.syntax;
+        let variables = syntax.words(span).filter(|&at| syntax.kind(at) == Some(Kind::SystemVariable));
+        let mut names = variables.map(|at| system_variable(&syntax.name(at)).1);
+        let tells_server = |name: &String| OF_ONE_SERVER.contains(&name.as_str()) || name.starts_with("gtid_");
+        if let Some(name) = names.find(tells_server).filter(|_| !plan.writes_copies) {
+            let refusal = refusal::because(
+                format!("@@{name} differs from server to server"),
+                "name one shard, or set a user variable to it first",
+            );
+            plan.rehearsal = plan.rehearsal.take().map(|_| Err(refusal.clone()));
+            plan.spread = Spread::Refused(refusal);
+        }
     }
 
     /// Whether the MATCH at `at` is only true or false in `filter`, so that relevance does not matter.

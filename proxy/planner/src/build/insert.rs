@@ -13,7 +13,7 @@ use crate::plan::{
 use crate::routing::KeyRule;
 use crate::syntax::TableName;
 use crate::text::{Edit, Kind, Piece, Span, Template};
-use crate::{quote_name, refusal};
+use crate::{Flavor, quote_name, refusal};
 
 /// Where the values of an INSERT stand.
 enum Values {
@@ -53,8 +53,8 @@ impl Builder<'_, '_> {
         self.effects.ignores_errors = self.syntax.find(insert.head, &["IGNORE"]).is_some();
         (self.effects.is_upsert, self.effects.searches) = (!insert.updates.is_empty(), self.analysis.sources.len() > 1);
         self.effects.reports_updated_id = self.only_reports_id(span, &insert);
-        let is_alone =
-            self.check_updates_alone(&insert, &self.analysis.needs(first_in_updates..self.analysis.sources.len()));
+        let needs = self.analysis.needs(first_in_updates..self.analysis.sources.len());
+        let is_alone = self.check_updates_alone(&insert, &needs).and_then(|()| self.check_unambiguous(&insert));
         self.check_given(insert.target, &insert.columns)?;
         // Which rows a query gives first, and so which duplicates win, may differ from copy to copy.
         let is_alike = self.copies_stay_alike(&[insert.target], true) == Some(true)
@@ -386,6 +386,32 @@ impl Builder<'_, '_> {
             format!("ON DUPLICATE KEY UPDATE {cause}"),
             "put the value in the new row, and write VALUES(column)",
         ))
+    }
+
+    /// Unless the SELECT groups, ON DUPLICATE KEY UPDATE sees its tables too. After a rehearsal they are not there.
+    fn check_unambiguous(&self, insert: &Insert) -> Result<(), SqlError> {
+        let (syntax, analysis) = (self.syntax, &self.analysis);
+        let Values::Selected(query) = &insert.values else { return Ok(()) };
+        let mut query = &**query;
+        // MariaDB also sees the tables of a UNION's first arm.
+        while let (Body::Compound(arms), Flavor::MariaDb) = (&query.body, syntax.dialect.flavor)
+            && let Some(first) = arms.first()
+        {
+            query = first;
+        }
+        let Body::Block(block) = &query.body else { return Ok(()) };
+        let is_selected_from = |name: &Span| {
+            let has = |&source: &SourceId| {
+                analysis.column_named(&analysis.sources[source].columns, &syntax.name(name.start)).is_some()
+            };
+            name.len() == 1 && !syntax.is_any(name.start - 2, &["VALUES", "VALUE"]) && block.sources.iter().any(has)
+        };
+        let values =
+            syntax.list(insert.updates).filter_map(|item| syntax.expression(syntax.assignment(item).ok()?.1).ok());
+        match values.flat_map(|value| value.names).find(is_selected_from).filter(|_| !block.is_grouped(syntax)) {
+            Some(name) => Err(refusal::ambiguous_column(&syntax.name(name.start))),
+            None => Ok(()),
+        }
     }
 
     /// Plans an INSERT ... SELECT whose rows keep the key that they had, and so their shard. Returns whether it is one.

@@ -131,9 +131,11 @@ impl Builder<'_, '_> {
         let node = |node: NodeId| &self.analysis.graph.nodes[node];
         if let Some(column) = key.column.map(node).filter(|column| column.kind.is_some()) {
             return match column.kind? {
-                ColumnType::Integer { .. } | ColumnType::Date | ColumnType::Scalar | ColumnType::Double => {
-                    Some(Comparing::Plainly)
-                }
+                ColumnType::Integer { .. }
+                | ColumnType::Date
+                | ColumnType::Scalar
+                | ColumnType::Year
+                | ColumnType::Double => Some(Comparing::Plainly),
                 ColumnType::Float => Some(Comparing::Through("", " + 0e0")),
                 ColumnType::Listed | ColumnType::Bits => Some(Comparing::Through("", " + 0")),
                 ColumnType::Timestamp => Some(Comparing::Through("UNIX_TIMESTAMP(", ")")),

@@ -150,7 +150,8 @@ impl Builder<'_, '_> {
         } else if let Some(draws) = self.draws(span)? {
             self.analysis.skip_queries();
             return Ok(Action::Draw(draws));
-        } else if let Some(plan) = self.data(span)? {
+        } else if let Some(mut plan) = self.data(span)? {
+            self.confine_to_one_server(span, &mut plan);
             return Ok(Action::Data(Box::new(plan)));
         } else if let Some(step) = transaction::step(syntax, span)? {
             self.fix(span);

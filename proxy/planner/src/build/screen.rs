@@ -128,6 +128,12 @@ impl Builder<'_, '_> {
         match function(&name) {
             // The connection is then given the session's value.
             Some(Function::Session(SessionValue::LastInsertId)) if self.assigned.sets_id => {}
+            Some(Function::Session(_)) if syntax.after(at.saturating_sub(2), &["COERCIBILITY", "("]).is_some() => {
+                return Err(refusal::because(
+                    format!("{name}() reaches a server as a literal"),
+                    "leave COERCIBILITY out",
+                ));
+            }
             Some(Function::Session(value)) if !has_arguments => {
                 let span = Span::new(at, arguments.map_or(at, |arguments| arguments.end) + 1);
                 self.analysis.edits.push(Edit { span, with: [Piece::Session(value)].into() });

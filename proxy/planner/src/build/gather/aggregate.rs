@@ -73,14 +73,30 @@ impl<'b, 's, 'a> Shipment<'b, 's, 'a> {
     /// Has the last statement use the shipped value of a grouping expression. One with text in it is worked out again
     /// from its columns, since a literal's collation gives way to others' and a column's does not.
     fn group_in_place(&mut self, span: Span) -> Option<()> {
-        let (name, syntax) = (self.group(span)?, self.builder.syntax);
-        let has_text = span
-            .range()
-            .any(|at| matches!(syntax.kind(at), Some(Kind::String | Kind::Placeholder)) || syntax.is(at, "COLLATE"));
-        if !has_text || self.builder.is_volatile(span) {
+        let name = self.group(span)?;
+        if !self.has_text(span) || self.builder.is_volatile(span) {
             self.replace(span, &name);
         }
         Some(())
+    }
+
+    fn has_text(&self, span: Span) -> bool {
+        let syntax = self.builder.syntax;
+        span.range()
+            .any(|at| matches!(syntax.kind(at), Some(Kind::String | Kind::Placeholder)) || syntax.is(at, "COLLATE"))
+    }
+
+    /// Whether the result depends on how strongly a MIN or MAX holds its collation, which a partial result forgets.
+    fn weighs_collation(&self, call: &Call, query: &Query) -> bool {
+        let (block, syntax) = (self.block, self.builder.syntax);
+        let mut places = block.items.iter().map(|item| item.span).chain([query.clauses.having, query.clauses.order_by]);
+        let around = places.find(|place| place.covers(call.span)).unwrap_or_default();
+        let mut beside = block.uses.iter().filter(|used| around.covers(used.span) && !call.span.covers(used.span));
+        let is_text = |node: NodeId| self.builder.analysis.graph.nodes[node].collation.is_some();
+        syntax.is_any(call.span.start, &["MIN", "MAX"])
+            && (call.arguments.range().any(|at| syntax.is(at, "COLLATE"))
+                || around.range().any(|at| syntax.is(at, "COERCIBILITY"))
+                || self.has_text(call.arguments) && beside.any(|used| used.of.column().is_some_and(is_text)))
     }
 
     /// Has the shards group their rows, and returns whether that is possible.
@@ -94,7 +110,7 @@ impl<'b, 's, 'a> Shipment<'b, 's, 'a> {
             return is_plain && self.group_by_items().is_some();
         }
         self.group_by_keys(query.clauses.has_rollup).is_some()
-            && aggregates.into_iter().all(|call| self.aggregate(call).is_some())
+            && aggregates.into_iter().all(|call| !self.weighs_collation(call, query) && self.aggregate(call).is_some())
     }
 
     fn group_by_items(&mut self) -> Option<()> {
