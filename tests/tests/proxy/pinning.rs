@@ -78,8 +78,8 @@ async fn a_mistaken_pin_or_hint_is_refused() {
 #[tokio::test]
 async fn show_shards_lists_each_with_its_servers_and_no_password() {
     let cluster = SHOP.get().await;
-    let shards: Vec<(u32, String, String, String, String, String, Option<u32>)> =
-        rows(&mut cluster.client().await, "SHOW SHARDS").await;
+    type Shard = (u32, String, String, String, String, String, Option<u32>);
+    let shards: Vec<Shard> = rows(&mut cluster.client().await, "SHOW SHARDS").await;
     assert_eq!(shards.len(), 128);
     for (number, (shard, group, schema, primary, replicas, ..)) in (0..).zip(shards) {
         assert_eq!((shard, &*group, schema), (number, if number < 64 { "a" } else { "b" }, format!("shop_{number}")));
