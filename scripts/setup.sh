@@ -102,6 +102,7 @@ need_other_languages() {
     need_python
     need go golang-go go
     need npm npm node
+    need faketime faketime libfaketime
     (
         cd tests/drivers || exit
         # Running a group with no tests fetches the runner too.

@@ -39,7 +39,7 @@ mod stored;
 
 pub use access::{Certificate, Hosts, Password, PasswordHash, Right, ServerTls};
 pub use fault::{Fault, Problem, RulesError};
-pub use job_tables::{CHECKPOINTS_TABLE, JOBS_TABLE, RUNS_TABLE, is_job_table};
+pub use job_tables::{CHECKPOINTS_TABLE, JOBS_TABLE, RUNS_TABLE, SCHEDULERS_TABLE, TRIGGERS_TABLE, is_job_table};
 pub use key::{Key, Reads, day_number, parse_day};
 pub use layout::{Database, Layout, MAX_SHARDS, TableRule};
 pub use mycat::{Import, MycatVersion, import_mycat};

@@ -43,9 +43,11 @@ pub mod cli;
 mod client;
 mod error;
 mod file;
+mod http;
 mod job;
 mod launch;
 mod scan;
+mod schedule;
 mod sql;
 mod store;
 mod worker;
@@ -62,5 +64,9 @@ pub use launch::{Launch, Slice};
 pub use mysql_async;
 pub use scan::Scan;
 pub use scan::rows::Rows;
-pub use store::{Checkpoint, Run, RunState, Runs, ShardState, Skip, Status};
+pub use schedule::{
+    Alert, Event, Format, JobSummary, Log, Missed, Overlap, Predecessor, Schedule, Scheduler, Schedules, Serving,
+    Trigger, TriggerSummary,
+};
+pub use store::{Cause, Checkpoint, Run, RunState, Runs, ShardState, Skip, Status};
 pub use worker::{Observer, Stop};

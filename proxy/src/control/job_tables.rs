@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 
 use mysql_async::Conn;
 use mysql_async::prelude::Queryable;
-use rhumb_rules::{CHECKPOINTS_TABLE, JOBS_TABLE, RUNS_TABLE};
+use rhumb_rules::{CHECKPOINTS_TABLE, JOBS_TABLE, RUNS_TABLE, SCHEDULERS_TABLE, TRIGGERS_TABLE};
 
 use super::ControlError;
 
 /// Shard 0 has all of them, and the other shards only the first. Times are in UTC.
-const TABLES: [(&str, &str); 3] = [
+const TABLES: [(&str, &str); 5] = [
     (
         CHECKPOINTS_TABLE,
         "job VARBINARY(128) NOT NULL,
@@ -50,16 +50,45 @@ const TABLES: [(&str, &str); 3] = [
         error TEXT,
         parameters TEXT NOT NULL COMMENT 'As JSON',
         scope MEDIUMTEXT NOT NULL COMMENT 'As JSON: the shards, each with its last key',
+        cause VARCHAR(16) COMMENT 'NULL if a launcher has started it',
+        trigger_name VARBINARY(100) NOT NULL DEFAULT '',
+        due_at DATETIME(6) COMMENT 'When the schedulers may start it. NULL if it is not theirs',
+        follow_at DATETIME(6) COMMENT 'When a scheduler should see to its successors or alerts',
         PRIMARY KEY (job, run),
         KEY by_start (job, started_at),
-        KEY by_state (state, job)",
+        KEY by_time (job, scheduled_at),
+        KEY by_state (job, state, due_at),
+        KEY to_follow (job, follow_at)",
     ),
     (
         JOBS_TABLE,
         "job VARBINARY(128) NOT NULL PRIMARY KEY,
         rate_clock BIGINT NOT NULL DEFAULT 0 COMMENT 'Microseconds since 1970 up to which the rate limit is spent',
         launches MEDIUMTEXT COMMENT 'As JSON: the slices that have come for each recent run',
-        launches_version BIGINT UNSIGNED NOT NULL DEFAULT 0",
+        launches_version BIGINT UNSIGNED NOT NULL DEFAULT 0,
+        definition MEDIUMTEXT COMMENT 'As JSON: its kind, domain, predecessors and parameters. Never its command',
+        known_since DATETIME(6),
+        served_at DATETIME(6) COMMENT 'When a scheduler last had it',
+        is_paused BOOLEAN NOT NULL DEFAULT FALSE",
+    ),
+    (
+        TRIGGERS_TABLE,
+        "job VARBINARY(128) NOT NULL,
+        name VARBINARY(100) NOT NULL COMMENT 'Empty for the schedule of the job itself',
+        schedule VARBINARY(1024) NOT NULL,
+        timezone VARBINARY(64) NOT NULL,
+        parameters TEXT NOT NULL COMMENT 'As JSON',
+        is_paused BOOLEAN NOT NULL DEFAULT FALSE,
+        next_at DATETIME(6) COMMENT 'The first time that has no run yet. NULL if it is paused or spent',
+        PRIMARY KEY (job, name),
+        KEY by_time (job, next_at)",
+    ),
+    (
+        SCHEDULERS_TABLE,
+        "id BIGINT UNSIGNED NOT NULL PRIMARY KEY,
+        name VARBINARY(128) NOT NULL,
+        jobs MEDIUMBLOB NOT NULL COMMENT 'Those that it serves, each between line ends',
+        seen_at DATETIME(6) NOT NULL",
     ),
 ];
 

@@ -4,10 +4,12 @@ mod shop;
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use miette::{Context, IntoDiagnostic, miette};
 use rhumb_rules::Rules;
 use rhumb_sandbox::{Port, RulesFile, Sandbox};
+use rhumb_sdk::{Jobs, Observer, Scheduler, Serving};
 
 use crate::control;
 use crate::server::Server;
@@ -15,13 +17,23 @@ use crate::server::Server;
 const JOBS_FILE: &str = "jobs.toml";
 const SHARDS: u32 = 128;
 
-/// Dropping it stops the proxy, then the servers, and removes their folder.
+/// Dropping it stops the scheduler and the proxy, then the servers, and removes their folder.
 pub struct Demo {
+    _scheduler: Scheduler,
     _proxy: Server,
     sandbox: Sandbox,
     rules: RulesFile,
     rules_path: PathBuf,
     _ports: [Port; 2],
+}
+
+/// Leaves the terminal to the guide. `rhumb jobs logs` has the output.
+struct Quiet;
+
+impl Observer for Quiet {
+    fn note(&self, _line: &str) {}
+
+    fn output(&self, _line: &[u8], _is_error: bool) {}
 }
 
 impl Demo {
@@ -56,7 +68,10 @@ impl Demo {
         let loaded = shop::load(&rules.client_url(shop::DATABASE)).await;
         loaded.into_diagnostic().wrap_err("cannot load the sample rows")?;
         sandbox.catch_up().await.into_diagnostic()?;
-        Ok(Self { _proxy: proxy, sandbox, rules, rules_path, _ports: [listen, admin] })
+        let serving = Serving::default().name("demo").observer(Arc::new(Quiet));
+        let scheduler =
+            Scheduler::start(&Jobs::load(&sandbox.folder().join(JOBS_FILE))?, serving).await.into_diagnostic()?;
+        Ok(Self { _scheduler: scheduler, _proxy: proxy, sandbox, rules, rules_path, _ports: [listen, admin] })
     }
 
     /// What is running, and what to try.
@@ -98,6 +113,10 @@ Or stream one shard's rows:
 Or run a job over all shards. The file has a slow one too, `gift`:
 
   {rhumb} jobs run {jobs} expire_orders
+
+A scheduler is running `take_stock` twice a minute, and `report` after it:
+
+  {rhumb} jobs list {jobs}
 
 Press Ctrl-C to stop the servers and remove their data.
 "

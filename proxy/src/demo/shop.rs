@@ -26,6 +26,16 @@ rate = 50
 [jobs.greet]
 command = 'echo "shard $RHUMB_SHARD, scheduled for $RHUMB_SCHEDULED_AT"'
 per_shard = true
+
+# The demo's scheduler starts these two. It reads this file again when it changes.
+[jobs.take_stock]
+cron = "0/30 * * * * ?"
+timezone = "Asia/Shanghai"
+command = 'echo "taking stock for $RHUMB_SCHEDULED_AT"'
+
+[jobs.report]
+after = ["take_stock"]
+command = 'echo "reporting on $RHUMB_SCHEDULED_AT"'
 "#;
 
 const TABLES: [&str; 5] = [

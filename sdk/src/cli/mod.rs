@@ -3,6 +3,8 @@
 mod progress;
 mod report;
 mod run;
+mod schedules;
+mod serve;
 
 use std::fmt::Display;
 use std::io::Write;
@@ -12,7 +14,7 @@ use clap::Parser;
 
 pub(crate) use self::report::printable;
 use crate::launch::xxl;
-use crate::{Error, Jobs, Run, RunState, Runs};
+use crate::{Error, JobSummary, Jobs, Run, RunState, Runs, Schedules};
 
 const CANCELLED: u8 = 3;
 
@@ -28,18 +30,30 @@ pub struct Command<S: clap::Args> {
 enum Action<S: clap::Args> {
     /// Work on one run of a job to its end, beside any other workers
     Run(With<S, run::Options>),
+    /// Start the jobs on time, beside any other schedulers
+    Serve(With<S, serve::Options>),
+    /// Show the next times at which jobs fire
+    Next(With<S, schedules::Next>),
+    /// Have the schedulers run a job now
+    Trigger(With<S, schedules::Fire>),
+    /// List the triggers that were added to a job
+    Triggers(With<S, schedules::Triggers>),
     /// List the jobs with their latest runs, or the runs of one job
     List(With<S, List>),
     /// Show a run, shard by shard
     Status(With<S, Choice>),
-    /// Have a run's workers wait
-    Pause(With<S, Choice>),
-    /// Let a paused run go on
-    Resume(With<S, Choice>),
+    /// Show what a run has printed and logged
+    Logs(With<S, Choice>),
+    /// Stop a job from firing and have its runs wait, or one trigger or run
+    Pause(With<S, schedules::Switch>),
+    /// Undo a pause
+    Resume(With<S, schedules::Switch>),
     /// Give a run up. What it has done stays done
     Cancel(With<S, Choice>),
     /// Work on a run's failed shards again, from their checkpoints
     Retry(With<S, Choice>),
+    /// Remove the schedule and the triggers of a job that no longer exists
+    Forget(With<S, schedules::Forget>),
     /// Serve XXL-Job's admin as an executor. The access token comes from RHUMB_XXL_TOKEN
     Xxl(With<S, xxl::Options>),
 }
@@ -60,6 +74,9 @@ struct List {
     /// How many runs
     #[arg(long, value_name = "N", default_value_t = 20, requires = "name")]
     last: u32,
+    /// Only the runs of this trigger
+    #[arg(long, value_name = "NAME", requires = "name")]
+    trigger: Option<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -106,14 +123,16 @@ impl<S: clap::Args> Command<S> {
     /// The arguments that say where the jobs come from.
     pub fn source(&self) -> &S {
         match &self.action {
-            Action::Run(With { source, .. }) | Action::List(With { source, .. }) | Action::Xxl(With { source, .. }) => {
-                source
-            }
-            Action::Status(with)
-            | Action::Pause(with)
-            | Action::Resume(with)
-            | Action::Cancel(with)
-            | Action::Retry(with) => &with.source,
+            Action::Run(With { source, .. })
+            | Action::Serve(With { source, .. })
+            | Action::Next(With { source, .. })
+            | Action::Trigger(With { source, .. })
+            | Action::Triggers(With { source, .. })
+            | Action::List(With { source, .. })
+            | Action::Forget(With { source, .. })
+            | Action::Xxl(With { source, .. }) => source,
+            Action::Pause(with) | Action::Resume(with) => &with.source,
+            Action::Status(with) | Action::Logs(with) | Action::Cancel(with) | Action::Retry(with) => &with.source,
         }
     }
 
@@ -139,35 +158,49 @@ impl<S: clap::Args> Command<S> {
 
     async fn perform(&self, jobs: &Jobs, signals: &run::Signals) -> Result<(), Error> {
         let client = jobs.client()?;
-        let runs = Runs::new(&client);
-        let (choice, changed) = match &self.action {
-            Action::Run(With { options, .. }) => return options.run(jobs, &client, signals).await,
-            Action::Xxl(With { options, .. }) => return xxl::serve(jobs, options, &signals.watch()?).await,
-            Action::List(With { options, .. }) => return options.print(jobs, &runs).await,
+        let schedules = Schedules::new(&client);
+        let runs = schedules.runs();
+        match &self.action {
+            Action::Run(With { options, .. }) => options.run(jobs, &client, signals).await,
+            Action::Serve(With { options, .. }) => options.serve(jobs, &signals.watch()?).await,
+            Action::Xxl(With { options, .. }) => xxl::serve(jobs, options, &signals.watch()?).await,
+            Action::Next(With { options, .. }) => options.print(jobs, &schedules).await,
+            Action::Trigger(With { options, .. }) => options.fire(jobs, &schedules).await,
+            Action::Triggers(With { options, .. }) => options.print(jobs, &schedules).await,
+            Action::List(With { options, .. }) => options.print(jobs, &schedules).await,
+            Action::Pause(With { options, .. }) => options.turn(jobs, &schedules, true).await,
+            Action::Resume(With { options, .. }) => options.turn(jobs, &schedules, false).await,
+            Action::Forget(With { options, .. }) => options.forget(&schedules).await,
             Action::Status(With { options, .. }) => {
-                let status = runs.status(&options.name, &options.find(jobs, &runs).await?.id).await?;
-                return if options.json { print_json(&status) } else { print(report::status(&status)) };
+                let status = runs.status(&options.name, &options.find(jobs, runs).await?.id).await?;
+                if options.json { print_json(&status) } else { print(report::status(&status)) }
             }
-            Action::Retry(With { options, .. }) => {
-                let run = runs.retry(&options.name, &options.find(jobs, &runs).await?.id).await?;
-                return run::work(jobs.get(&run.job)?, &client, crate::Launch::run(run.id), options.json, signals)
-                    .await;
-            }
-            Action::Pause(With { options, .. }) => {
-                (options, runs.pause(&options.name, &options.find(jobs, &runs).await?.id).await?)
-            }
-            Action::Resume(With { options, .. }) => {
-                (options, runs.resume(&options.name, &options.find(jobs, &runs).await?.id).await?)
+            Action::Logs(With { options, .. }) => {
+                let run = options.find(jobs, runs).await?;
+                let logs = schedules.logs(&run.job, &run.id).await?;
+                if options.json { print_json(&logs) } else { print(report::logs(&run, &logs)) }
             }
             Action::Cancel(With { options, .. }) => {
-                (options, runs.cancel(&options.name, &options.find(jobs, &runs).await?.id).await?)
+                options.tell(&runs.cancel(&options.name, &options.find(jobs, runs).await?.id).await?)
             }
-        };
-        if choice.json { print_json(&changed) } else { print(report::change(&changed)) }
+            Action::Retry(With { options, .. }) => {
+                let run = options.find(jobs, runs).await?;
+                // The schedulers know its domain, its cap and what else of the job is open.
+                if run.due_at.is_some() && schedules.is_served(&run.job).await? == Some(true) {
+                    return options.tell(&schedules.retry(&run.job, &run.id).await?);
+                }
+                let run = runs.retry(&run.job, &run.id).await?;
+                run::work(jobs.get(&run.job)?, &client, crate::Launch::run(run.id), options.json, signals).await
+            }
+        }
     }
 }
 
 impl Choice {
+    fn tell(&self, changed: &Run) -> Result<(), Error> {
+        if self.json { print_json(changed) } else { print(report::change(changed)) }
+    }
+
     async fn find(&self, jobs: &Jobs, runs: &Runs) -> Result<Run, Error> {
         let name = jobs.get(&self.name)?.name();
         if let Some(id) = &self.run {
@@ -188,19 +221,20 @@ impl Choice {
 }
 
 impl List {
-    async fn print(&self, jobs: &Jobs, runs: &Runs) -> Result<(), Error> {
+    async fn print(&self, jobs: &Jobs, schedules: &Schedules) -> Result<(), Error> {
         if let Some(name) = &self.name {
-            let history = runs.history(jobs.get(name)?.name(), self.last).await?;
+            let history = schedules.history(jobs.get(name)?.name(), self.trigger.as_deref(), None, self.last).await?;
             return if self.json { print_json(&history) } else { print(report::history(name, &history)) };
         }
-        let mut listed = Vec::new();
-        for job in &jobs.jobs {
-            listed.push(report::Listed {
-                name: job.name(),
-                kind: job.kind(),
-                latest: runs.history(job.name(), 1).await?.pop(),
-            });
-        }
+        let known = schedules.jobs().await?;
+        let summary = |job: &crate::Job| {
+            let known = known.iter().find(|known| known.name == job.name).cloned();
+            JobSummary {
+                kind: Some(job.kind().to_owned()),
+                ..known.unwrap_or_else(|| JobSummary::named(job.name.clone()))
+            }
+        };
+        let listed: Vec<_> = jobs.jobs.iter().map(summary).collect();
         if self.json { print_json(&listed) } else { print(report::jobs(&listed)) }
     }
 }

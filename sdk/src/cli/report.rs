@@ -4,20 +4,12 @@ use std::time::Duration;
 
 use indicatif::HumanCount;
 use rhumb_rules::ShardList;
-use serde::Serialize;
 
 use crate::job::Work;
-use crate::{Checkpoint, Job, Run, RunState, ShardState, Status};
+use crate::{Checkpoint, Job, JobSummary, Log, Run, RunState, ShardState, Status};
 
 /// The most lines of one kind in a report. JSON has all.
 const MOST_LINES: usize = 20;
-
-#[derive(Serialize)]
-pub(super) struct Listed<'a> {
-    pub(super) name: &'a str,
-    pub(super) kind: &'static str,
-    pub(super) latest: Option<Run>,
-}
 
 impl Status {
     /// One line on the run.
@@ -80,18 +72,33 @@ pub(super) fn status(status: &Status) -> String {
 }
 
 pub(super) fn change(run: &Run) -> String {
-    let is_left = run.state == RunState::Running && run.is_deserted();
+    let is_left = run.state == RunState::Running && run.is_deserted() && run.due_at.is_none();
     let hint =
         if is_left { format!(", and has no worker; start one with `run` and --run {}", run.id) } else { String::new() };
-    format!("run {} of {} {}{hint}\n", run.id, run.job, run.verdict())
+    format!("run {} of {} {}{hint}\n", run.id, run.job, printable(&run.verdict()))
 }
 
-pub(super) fn jobs(jobs: &[Listed]) -> String {
-    let row = |job: &Listed| {
+pub(super) fn jobs(jobs: &[JobSummary]) -> String {
+    let row = |job: &JobSummary| {
         let [id, state, started, took, rows] = job.latest.as_ref().map(cells).unwrap_or_default();
-        [job.name.to_owned(), job.kind.to_owned(), id, state, started, took, rows]
+        let next = match job.next_at {
+            _ if job.is_paused => "paused".to_owned(),
+            Some(_) if job.schedulers.is_empty() => "no scheduler".to_owned(),
+            Some(time) => time.to_string(),
+            None if job.after.is_empty() => String::new(),
+            None => format!("after {}", Vec::from_iter(job.after.iter().map(|other| other.job.as_str())).join(", ")),
+        };
+        [job.name.clone(), job.kind.clone().unwrap_or_default(), next, id, state, started, took, rows]
     };
-    table(["JOB", "KIND", "LATEST RUN", "STATE", "STARTED", "TOOK", "ROWS"], jobs.iter().map(row), usize::MAX)
+    table(["JOB", "KIND", "NEXT", "LATEST RUN", "STATE", "STARTED", "TOOK", "ROWS"], jobs.iter().map(row), usize::MAX)
+}
+
+pub(super) fn logs(run: &Run, logs: &[Log]) -> String {
+    let lines = logs.iter().flat_map(|log| {
+        let prefix = if run.shards > 1 { format!("shard {}: ", log.shard) } else { String::new() };
+        log.text.lines().map(move |line| format!("{prefix}{}\n", printable(line)))
+    });
+    lines.chain([printable(&format!("run {} of {} {}", run.id, run.job, run.verdict())) + "\n"]).collect()
 }
 
 pub(super) fn history(job: &str, runs: &[Run]) -> String {
@@ -147,7 +154,11 @@ fn counted(count: u64, noun: &str) -> String {
 }
 
 /// Empty without rows.
-fn table<const N: usize>(headings: [&str; N], mut rows: impl Iterator<Item = [String; N]>, most: usize) -> String {
+pub(super) fn table<const N: usize>(
+    headings: [&str; N],
+    mut rows: impl Iterator<Item = [String; N]>,
+    most: usize,
+) -> String {
     let shown = rows.by_ref().take(most).map(|row| row.map(|cell| printable(&cell)));
     let lines: Vec<_> = [headings.map(str::to_owned)].into_iter().chain(shown).collect();
     let widths: [usize; N] =

@@ -49,6 +49,7 @@ pub(crate) struct Facts {
     pub(crate) run: RunKey,
     pub(crate) scheduled_at: Timestamp,
     pub(crate) parameters: Parameters,
+    pub(crate) trigger: Option<String>,
     pub(crate) observer: Arc<dyn Observer>,
     /// The worker is leaving the run.
     pub(crate) leaving: Stop,
@@ -81,6 +82,11 @@ impl Context {
         self.facts.scheduled_at
     }
 
+    /// The name of the [`Trigger`](crate::Trigger) that the run belongs to.
+    pub fn trigger(&self) -> Option<&str> {
+        self.facts.trigger.as_deref()
+    }
+
     /// The shard's number. For a job that runs once it is 0.
     pub fn shard(&self) -> u32 {
         self.shard.unwrap_or(0)
@@ -96,8 +102,9 @@ impl Context {
         self.facts.address.url(self.shard)
     }
 
-    /// Adds a line to the run's log: the terminal, or XXL-Job's console.
+    /// Adds a line to the run's log: the terminal or XXL-Job's console, and what `logs` shows.
     pub fn log(&self, line: impl fmt::Display) {
+        self.keep(format!("{line}\n").as_bytes());
         match self.shard {
             Some(shard) => self.facts.observer.note(&format!("shard {shard}: {line}")),
             None => self.facts.observer.note(&line.to_string()),
@@ -123,6 +130,10 @@ impl Context {
 
     pub(crate) fn print(&self, bytes: &[u8], is_error: bool) {
         self.facts.observer.output(bytes, is_error);
+        self.keep(bytes);
+    }
+
+    fn keep(&self, bytes: &[u8]) {
         let mut output = self.output.lock();
         output.extend_from_slice(bytes);
         let excess = output.len().saturating_sub(OUTPUT_BYTES);

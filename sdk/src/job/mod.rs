@@ -24,6 +24,7 @@ pub(crate) use self::limits::{Limits, MOST_BATCH_ROWS};
 pub use self::set::Jobs;
 pub use self::transaction::Transaction;
 use crate::scan::rows::convert;
+use crate::schedule::Policy;
 use crate::{Error, Scan};
 
 /// What the job tables hold of a job's name or a run's id.
@@ -47,6 +48,7 @@ pub struct Job {
     pub(crate) work: Work,
     pub(crate) parameters: Parameters,
     pub(crate) limits: Limits,
+    pub(crate) policy: Policy,
 }
 
 #[derive(Clone)]
@@ -138,7 +140,13 @@ impl Job {
     }
 
     fn new(name: impl Into<String>, work: Work) -> Self {
-        Self { name: name.into(), work, parameters: Parameters::new(), limits: Limits::default() }
+        Self {
+            name: name.into(),
+            work,
+            parameters: Parameters::new(),
+            limits: Limits::default(),
+            policy: Policy::default(),
+        }
     }
 
     /// Declares a parameter, which a run may give another value of the same type. It is `:name` in filters and SQL.
@@ -169,6 +177,10 @@ impl Job {
         }
     }
 
+    pub(crate) fn parameters_with(&self, given: &[(String, String)]) -> Result<Parameters, Error> {
+        overridden(&self.parameters, given)
+    }
+
     /// Finds what the builder could not refuse.
     pub(crate) fn check(&self) -> Result<(), Error> {
         check_name("job's name", &self.name).map_err(Error::Job)?;
@@ -181,26 +193,26 @@ impl Job {
             _ => Ok(()),
         }
     }
+}
 
-    /// The defaults, with the values in `given` read as the same types.
-    pub(crate) fn parameters_with(&self, given: &[(String, String)]) -> Result<Parameters, Error> {
-        let mut parameters = self.parameters.clone();
-        for (name, text) in given {
-            let Some(parameter) = parameters.get_mut(name) else {
-                return Err(unknown("parameter", name, self.parameters.keys().map(String::as_str)));
-            };
-            *parameter = match parameter {
-                Parameter::Text(_) => Parameter::Text(text.clone()),
-                Parameter::Integer(_) => Parameter::Integer(text.trim().parse().map_err(|_| {
-                    Error::Job(format!("the parameter {name} takes a whole number, as its default is one"))
-                })?),
-            };
-        }
-        if crate::store::to_json(&parameters).len() > context::PARAMETER_BYTES {
-            return Err(Error::Job("a run's parameters may take 60,000 bytes; keep long lists in a table".to_owned()));
-        }
-        Ok(parameters)
+/// The defaults, with the values in `given` read as the same types.
+pub(crate) fn overridden(defaults: &Parameters, given: &[(String, String)]) -> Result<Parameters, Error> {
+    let mut parameters = defaults.clone();
+    for (name, text) in given {
+        let Some(parameter) = parameters.get_mut(name) else {
+            return Err(unknown("parameter", name, defaults.keys().map(String::as_str)));
+        };
+        *parameter = match parameter {
+            Parameter::Text(_) => Parameter::Text(text.clone()),
+            Parameter::Integer(_) => Parameter::Integer(text.trim().parse().map_err(|_| {
+                Error::Job(format!("the parameter {name} takes a whole number, as its default is one"))
+            })?),
+        };
     }
+    if crate::store::to_json(&parameters).len() > context::PARAMETER_BYTES {
+        return Err(Error::Job("a run's parameters may take 60,000 bytes; keep long lists in a table".to_owned()));
+    }
+    Ok(parameters)
 }
 
 pub(crate) fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Error {

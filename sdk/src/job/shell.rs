@@ -36,16 +36,18 @@ impl Job {
         let shown = Some(command.clone());
         let handler = erased(move |context| {
             let (command, folder) = (command.clone(), folder.clone());
-            Ok(async move { run(&command, &folder, &context).await })
+            Ok(async move { run(&command, &folder, &context, &[]).await })
         });
         Self::new(name, Work::Task { per_shard, command: shown, handler })
     }
 }
 
-async fn run(text: &str, folder: &Path, context: &Context) -> Outcome {
+/// `more` are variables beside those of the run.
+pub(crate) async fn run(text: &str, folder: &Path, context: &Context, more: &[(&str, String)]) -> Outcome {
     let mut command = Command::new("sh");
     command.args(["-c", WATCHED, "sh", text]).current_dir(folder).process_group(0);
     command.env_remove("RHUMB_SHARD").env_remove(crate::launch::xxl::TOKEN_VARIABLE).envs(environment(context));
+    command.envs(more.iter().cloned());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().map_err(|error| format!("cannot start sh in {}: {error}", folder.display()))?;
     let (lifeline, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
@@ -86,6 +88,7 @@ fn environment(context: &Context) -> Vec<(String, String)> {
         ("JOB".to_owned(), context.job().to_owned()),
         ("RUN".to_owned(), context.run_id().to_owned()),
         ("SCHEDULED_AT".to_owned(), context.scheduled_at().to_string()),
+        ("TRIGGER".to_owned(), context.trigger().unwrap_or_default().to_owned()),
         ("URL".to_owned(), context.url()),
     ];
     variables.extend(context.shard.map(|shard| ("SHARD".to_owned(), shard.to_string())));

@@ -33,6 +33,8 @@ pub struct Launch {
     pub(crate) sent_at: Option<Timestamp>,
     /// How soon the launcher calls a slice again that has failed.
     pub(crate) retried_within: Duration,
+    /// A scheduler's: it neither makes the run nor retries it.
+    pub(crate) only_joins: bool,
 }
 
 /// One call of [`Job::run`].
@@ -45,8 +47,18 @@ struct Errand<'a> {
 
 impl Default for Launch {
     fn default() -> Self {
-        let (id, slice, scheduled_at, parameters, stop, sent_at, retried_within) = Default::default();
-        Self { id, slice, scheduled_at, parameters, stop, observer: Arc::new(Plain), sent_at, retried_within }
+        let (id, slice, scheduled_at, parameters, stop, sent_at, retried_within, only_joins) = Default::default();
+        Self {
+            id,
+            slice,
+            scheduled_at,
+            parameters,
+            stop,
+            observer: Arc::new(Plain),
+            sent_at,
+            retried_within,
+            only_joins,
+        }
     }
 }
 
@@ -90,7 +102,7 @@ impl Job {
     pub async fn run(&self, client: &Client, launch: Launch) -> Result<Status, Error> {
         let errand = Errand::new(self, client, &launch)?;
         match &launch.id {
-            Some(id) => errand.work(&RunKey::new(&self.name, id), launch.scheduled_at, true).await,
+            Some(id) => errand.work(&RunKey::new(&self.name, id), launch.scheduled_at, !launch.only_joins).await,
             None => errand.find_and_work().await,
         }
     }
@@ -101,7 +113,7 @@ impl Job {
         let errand = Errand::new(self, client, &launch)?;
         let scheduled_at = launch.scheduled_at.unwrap_or(errand.runs.now().await?);
         let key = RunKey::new(&self.name, launch.id.as_deref().unwrap_or_default());
-        let facts = errand.facts(&key, scheduled_at, &errand.parameters);
+        let facts = errand.facts(&key, scheduled_at, &errand.parameters, None);
         let source = Source::open(self, &facts).await?;
         let scope = Source::scope(source.as_ref(), self, &facts).await?;
         match source {
@@ -171,8 +183,10 @@ impl<'a> Errand<'a> {
         observer.ended(&status);
         match status.run.state {
             RunState::Succeeded => Ok(status),
-            RunState::Failed | RunState::Cancelled => Err(Error::Unsuccessful(Box::new(status.run))),
-            RunState::Running | RunState::Paused => Err(stopped()),
+            RunState::Failed | RunState::Cancelled | RunState::Missed | RunState::Skipped => {
+                Err(Error::Unsuccessful(Box::new(status.run)))
+            }
+            RunState::Queued | RunState::Running | RunState::Paused => Err(stopped()),
         }
     }
 
@@ -185,12 +199,12 @@ impl<'a> Errand<'a> {
     ) -> Result<Option<(Shift, Run)>, Error> {
         let (job, runs, observer) = (self.job, &self.runs, &self.launch.observer);
         let (mut source, mut verb) = (None, "joining");
-        if runs.find(&key.job, &key.id).await?.is_none() {
+        if !self.launch.only_joins && runs.find(&key.job, &key.id).await?.is_none() {
             let scheduled_at = match scheduled_at {
                 Some(moment) => moment,
                 None => Timestamp::from_second(runs.now().await?.as_second()).unwrap_or_default(),
             };
-            let facts = self.facts(key, scheduled_at, &self.parameters);
+            let facts = self.facts(key, scheduled_at, &self.parameters, None);
             source = Source::open(job, &facts).await?;
             let scope = &Source::scope(source.as_ref(), job, &facts).await?;
             if runs.create(NewRun { key, scheduled_at, parameters: &self.parameters, scope }).await? {
@@ -199,6 +213,9 @@ impl<'a> Errand<'a> {
         }
         let mut run = runs.get(key).await?;
         self.check_is_meant(&run)?;
+        if run.state == RunState::Queued && !self.launch.only_joins {
+            return Err(Error::Job(format!("run {} of {} is queued; leave it to `serve`", key.id, key.job)));
+        }
         let reopens = may_retry && (run.state == RunState::Failed || run.is_deserted());
         if !run.is_open() && !reopens {
             observer.note(&format!("run {} of {} has already ended; there is nothing to do", key.id, key.job));
@@ -206,10 +223,14 @@ impl<'a> Errand<'a> {
         }
         // A parameter that the job has gained since has its default.
         let parameters = job.parameters.clone().into_iter().chain(run.parameters.clone()).collect();
-        let (facts, scope) = (self.facts(key, run.scheduled_at, &parameters), runs.scope(key).await?);
+        let facts = self.facts(key, run.scheduled_at, &parameters, run.trigger.clone());
         if source.is_none() {
             source = Source::open(job, &facts).await?;
         }
+        if run.shards == 0 {
+            runs.fix_scope(key, &Source::scope(source.as_ref(), job, &facts).await?).await?;
+        }
+        let scope = runs.scope(key).await?;
         Source::check_fits(source.as_ref(), &scope)?;
         if reopens {
             verb = if run.is_open() { "resuming" } else { "retrying" };
@@ -243,12 +264,19 @@ impl<'a> Errand<'a> {
         )))
     }
 
-    fn facts(&self, key: &RunKey, scheduled_at: Timestamp, parameters: &Parameters) -> Arc<Facts> {
+    fn facts(
+        &self,
+        key: &RunKey,
+        scheduled_at: Timestamp,
+        parameters: &Parameters,
+        trigger: Option<String>,
+    ) -> Arc<Facts> {
         Arc::new(Facts {
             address: self.runs.0.address.clone(),
             run: key.clone(),
             scheduled_at,
             parameters: parameters.clone(),
+            trigger,
             observer: self.launch.observer.clone(),
             leaving: Stop::default(),
         })

@@ -14,8 +14,8 @@ use mysql_async::{Row, Value};
 
 pub use self::checkpoints::{Checkpoint, ShardState, Skip};
 pub(crate) use self::checkpoints::{Claim, Ending, Step};
-pub(crate) use self::runs::NewRun;
-pub use self::runs::{Run, RunState, Runs};
+pub use self::runs::{Cause, Run, RunState, Runs};
+pub(crate) use self::runs::{NewRun, RUN_COLUMNS, RUN_FORMAT, between, out_of_time};
 pub(crate) use self::scope::{Bound, Place, Scope};
 pub(crate) use self::sessions::{Sessions, answered, patiently};
 pub use self::status::Status;
@@ -47,17 +47,17 @@ pub(crate) fn clipped(message: &str) -> &str {
     &message[..end.unwrap_or(0)]
 }
 
-fn moment(row: &Row, name: &'static str) -> Result<Option<Timestamp>, Error> {
+pub(crate) fn moment(row: &Row, name: &'static str) -> Result<Option<Timestamp>, Error> {
     let Some(Value::Date(year, month, day, hour, minute, second, micros)) = row.get(name) else { return Ok(None) };
     let text = format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{micros:06}Z");
     text.parse().map(Some).map_err(|_| Error::Answer(name))
 }
 
-fn required_moment(row: &Row, name: &'static str) -> Result<Timestamp, Error> {
+pub(crate) fn required_moment(row: &Row, name: &'static str) -> Result<Timestamp, Error> {
     moment(row, name)?.ok_or(Error::Answer(name))
 }
 
-fn stored_moment(moment: Timestamp) -> Value {
+pub(crate) fn stored_moment(moment: Timestamp) -> Value {
     format!("{:.6}", Offset::UTC.to_datetime(moment)).replace('T', " ").into()
 }
 

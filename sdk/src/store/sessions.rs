@@ -49,19 +49,31 @@ impl Sessions {
             Some(connection) => connection,
             None => self.address.connect_to_primaries().await?,
         };
+        let outcome = self.send_on(&mut connection, sql).await;
+        if let Ok(_) | Err(Error::Server(_)) = outcome {
+            self.keep(connection);
+        }
+        outcome
+    }
+
+    /// Returns the rows, and how many it has changed.
+    pub(crate) async fn send_on(&self, connection: &mut Conn, sql: Sql) -> Result<(Vec<Row>, u64), Error> {
         let outcome = answered(ANSWER_TIME, connection.exec(sql.text, sql.values)).await;
         let affected = connection.affected_rows();
-        match &outcome {
-            Ok(_) | Err(Error::Server(_)) => self.idle.lock().push((connection, Instant::now())),
+        if !matches!(outcome, Ok(_) | Err(Error::Server(_))) {
             // They all go to the same proxy.
-            Err(_) => self.idle.lock().clear(),
+            self.idle.lock().clear();
         }
         outcome
             .map(|rows| (rows, affected))
             .map_err(|error| if error.has_code(NO_SUCH_TABLE) { Error::NotApplied } else { error })
     }
 
-    fn take_idle(&self) -> Option<Conn> {
+    pub(crate) fn keep(&self, connection: Conn) {
+        self.idle.lock().push((connection, Instant::now()));
+    }
+
+    pub(crate) fn take_idle(&self) -> Option<Conn> {
         let mut idle = self.idle.lock();
         idle.retain(|(_, since)| since.elapsed() < IDLE_TIME);
         idle.pop().map(|(connection, _)| connection)

@@ -126,7 +126,7 @@ impl Crew {
             }
             self.view.status().failure()
         } else if let Some(limit) = self.shift.job.limits.timeout.filter(|&limit| run.has_outlasted(limit)) {
-            Some(format!("it took more than its time limit of {} ms", limit.as_millis()))
+            Some(crate::store::out_of_time(limit))
         } else {
             return Ok(false);
         };

@@ -76,6 +76,7 @@ impl Lane {
     }
 
     pub(super) fn note(&mut self, step: Step) {
+        self.shift.facts.observer.handled(step.rows);
         self.claim.note(step);
         self.has_advanced = true;
     }

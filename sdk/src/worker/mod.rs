@@ -47,6 +47,9 @@ pub trait Observer: Send + Sync {
     /// The whole run, a few times a second.
     fn progress(&self, _status: &Status) {}
 
+    /// Rows that this worker has just committed.
+    fn handled(&self, _rows: u64) {}
+
     /// The whole run, with its skipped rows, when this worker leaves it.
     fn ended(&self, _status: &Status) {}
 

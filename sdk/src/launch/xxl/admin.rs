@@ -4,13 +4,8 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Full, Limited};
-use hyper::body::Bytes;
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Request, StatusCode, Uri};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
 use serde_json::{Value, json};
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, sleep, timeout};
@@ -33,7 +28,7 @@ pub(super) struct Admin {
     urls: Vec<String>,
     app: String,
     headers: HeaderMap,
-    http: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    http: crate::http::Client,
 }
 
 impl Admin {
@@ -48,10 +43,7 @@ impl Admin {
         if let Some(token) = token {
             headers.insert(TOKEN_HEADER, value("the access token", token)?);
         }
-        #[allow(deprecated, reason = "the other provider adds post-quantum key exchange, and minutes to each build")]
-        let tls = HttpsConnectorBuilder::new().with_provider_and_webpki_roots(rustls::crypto::ring::default_provider());
-        let connector = tls.map_err(|error| Error::Job(error.to_string()))?.https_or_http().enable_http1().build();
-        let http = Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector);
+        let http = crate::http::client()?;
         let urls = urls.iter().map(|url| checked_url("--admin", url)).collect::<Result<_, _>>()?;
         Ok(Self { urls, app: app.to_owned(), headers, http })
     }

@@ -1,5 +1,8 @@
 //! The jobs file.
 
+mod alerts;
+mod schedule;
+
 use std::path::Path;
 use std::time::Duration;
 
@@ -18,6 +21,7 @@ const FILE: &[Field] = &[
     Field::new("format", Shape::Number, "The format of this file: 1."),
     Field::required("url", Shape::Text, "The proxy and database, as \"mysql://user:password@host:3307/shop\"."),
     Field::required("jobs", Shape::Named(&Shape::Section(JOB)), "The jobs, by name."),
+    Field::new("alerts", Shape::Named(&Shape::Section(alerts::ALERT)), "Who hears of trouble, by name."),
 ];
 const JOB: &[Field] = &[
     Field::new("scan", Shape::Section(SCAN), "The rows of a SQL job."),
@@ -41,9 +45,21 @@ const JOB: &[Field] = &[
     Field::new("row_timeout_ms", Shape::Number, "The time limit of one row. By default 60000."),
     Field::new("lease_ms", Shape::Number, "How long a silent worker keeps its shards. By default 3000."),
     Field::new("patience_ms", Shape::Number, "How long a worker waits out an outage. By default 300000."),
-    Field::new("cron", Shape::Text, "When a scheduler should start it. `jobs run` does not look at this."),
-    Field::new("timezone", Shape::Text, "The time zone of `cron`."),
-    Field::new("after", Shape::List(&Shape::Text), "What a scheduler should run first. `jobs run` does not wait."),
+    Field::new("cron", Shape::Text, "When the schedulers start it: Quartz's syntax, or five fields."),
+    Field::new("every", Shape::Text, "A fixed interval in place of `cron`, such as \"90s\" or \"1h 30m\"."),
+    Field::new("at", Shape::Text, "One time in place of `cron`, such as \"2027-01-31T10:00:00\"."),
+    Field::new("timezone", Shape::Text, "The IANA time zone of `cron` or `at`. By default UTC."),
+    Field::new("after", schedule::AFTER, "The jobs that must succeed before the schedulers start it."),
+    Field::new("wait_ms", Shape::Number, "How long a run waits for its predecessors. By default a day."),
+    Field::new("domain", Shape::Text, "Only schedulers with this --domain run it."),
+    Field::new("missed", Shape::Text, "Which missed times still run: \"once\" (the default), \"skip\" or \"all\"."),
+    Field::new("missed_after_ms", Shape::Number, "How late a run may be before it is missed. By default 60000."),
+    Field::new("overlap", Shape::Text, "While the run before is open: \"wait\" (the default), \"skip\" or \"allow\"."),
+    Field::new("jitter_ms", Shape::Number, "Each trigger is delayed by a fixed part of this."),
+    Field::new("max_runs", Shape::Number, "The most open runs over all triggers and schedulers."),
+    Field::new("keep_days", Shape::Number, "How long the history keeps a scheduled run. By default 30."),
+    Field::new("keep_runs", Shape::Number, "How many runs the history keeps. By default 100000."),
+    Field::new("alerts", Shape::List(&Shape::Text), "The alerts that hear of it. By default all."),
 ];
 const SCAN: &[Field] = &[
     Field::required("table", Shape::Text, "The table's logical name."),
@@ -68,7 +84,8 @@ impl Jobs {
                 (format!("cannot read the file: {error}"), "Name a jobs file saved as UTF-8.".to_owned());
             rhumb_rules::Fault { file: name.clone(), line: None, fault, mend }
         })?;
-        parse(&name, &text, &|name| std::env::var(name).ok())
+        let jobs = parse(&name, &text, &|name| std::env::var(name).ok())?;
+        Ok(Self { file: Some((path.to_owned(), text)), ..jobs })
     }
 }
 
@@ -81,8 +98,12 @@ fn parse(name: &str, text: &str, environment: Environment) -> Result<Jobs, Rules
         let file = root.section(FILE, "[jobs.report]")?;
         let url = file.required("url", &format!("url = \"{URL_EXAMPLE}\"")).and_then(|node| url(node, environment));
         let entries = file.required("jobs", "a section such as [jobs.report]")?.entries("[jobs.report]")?;
-        let jobs = entries.into_iter().filter_map(job).collect();
-        Some(Jobs { url: url?, jobs })
+        let receivers = file.optional("alerts").and_then(|node| node.entries("[alerts.on_call]")).unwrap_or_default();
+        let alerts = receivers.iter().filter_map(|&node| alerts::alert(node, environment)).collect();
+        let receivers: Vec<_> = receivers.iter().map(|node| node.name).collect();
+        let jobs: Vec<_> = entries.iter().filter_map(|&node| job(node, &receivers)).collect();
+        schedule::check_dependencies(&jobs, &entries);
+        Some(Jobs { url: url?, jobs, alerts, file: None })
     })
 }
 
@@ -90,7 +111,7 @@ fn url(node: Node, environment: Environment) -> Option<String> {
     let text = node.text(URL_EXAMPLE)?.trim();
     let mut url = node.accept(document::referenced_value(text, environment))?.unwrap_or_else(|| text.to_owned());
     if let Some((account, address)) = url.rsplit_once('@')
-        && let Some((user, password)) = account.rsplit_once(':')
+        && let Some((user, password)) = account.rsplit_once(':').filter(|(user, _)| user.contains("://"))
         && let Some(password) = node.accept(document::referenced_password(password, environment))?
     {
         url = format!(
@@ -105,7 +126,7 @@ fn url(node: Node, environment: Environment) -> Option<String> {
     node.accept(checked.map_err(|error| problem(&error.to_string()))).map(|()| url.trim().to_owned())
 }
 
-fn job(node: Node) -> Option<Job> {
+fn job(node: Node, receivers: &[&str]) -> Option<Job> {
     node.accept(check_name("job's name", node.name).map_err(|fault| Problem::new(fault, "Rename it")));
     let section = node.section(JOB, "[jobs.report]")?;
     let job = match section.optional("command") {
@@ -114,15 +135,10 @@ fn job(node: Node) -> Option<Job> {
         None if ["command", "scan", "each"].iter().any(|key| section.is_misspelled(key)) => None,
         None => node.refuse(format!("the job {} does nothing", node.name), "Add `command`, or `scan` and `each`"),
     };
-    for key in ["cron", "timezone"] {
-        section.optional(key).and_then(|node| node.text("..."));
-    }
-    for item in section.optional("after").into_iter().flat_map(Node::items) {
-        item.text("expire_orders");
-    }
     // The options of a job that is at fault are checked all the same.
     let is_sound = job.is_some();
     let job = with_parameters(with_limits(job.unwrap_or_else(|| Job::shell("", "", "", false)), &section), &section);
+    let job = alerts::with_alerts(schedule::with_schedule(job, &section), &section, receivers);
     is_sound.then_some(job)
 }
 
@@ -131,13 +147,19 @@ fn shell_job(section: &Section, command: Node) -> Option<Job> {
         node.note(Problem::new(format!("a job with `command` takes no `{}`", node.name), "Leave one of them out"));
     }
     let per_shard = section.optional("per_shard").and_then(Node::flag).unwrap_or(false);
+    let (text, folder) = shell_command(command)?;
+    Some(Job::shell(section.node.name, text, folder, per_shard))
+}
+
+/// With the folder that it runs in.
+fn shell_command(command: Node<'_>) -> Option<(String, &Path)> {
     let text = command.text("./report.sh")?;
     if text.trim().is_empty() || text.contains('\0') {
         return command.refuse("the command is empty, or has a NUL", "Write what a shell should run");
     }
     let folder = if command.folder() == Path::new("") { Path::new(".") } else { command.folder() };
     // A file with CRLF would otherwise end each word at the end of a line with a carriage return.
-    Some(Job::shell(section.node.name, text.replace("\r\n", "\n"), folder, per_shard))
+    Some((text.replace("\r\n", "\n"), folder))
 }
 
 fn sql_job(section: &Section) -> Option<Job> {
@@ -194,6 +216,12 @@ fn with_limits(mut job: Job, section: &Section) -> Job {
     count("row_timeout_ms", 1, 86_400_000, |job, limit| job.row_timeout(time(limit)));
     count("lease_ms", 1000, 3_600_000, |job, length| job.lease(time(length)));
     count("patience_ms", 0, 86_400_000, |job, limit| job.patience(time(limit)));
+    count("wait_ms", 1000, u32::MAX, |job, limit| job.wait(time(limit)));
+    count("missed_after_ms", 1000, u32::MAX, |job, lateness| job.missed_after(time(lateness)));
+    count("jitter_ms", 0, 86_400_000, |job, span| job.jitter(time(span)));
+    count("max_runs", 1, crate::schedule::MOST_RUNS, Job::max_runs);
+    count("keep_days", 1, 7300, |job, days| job.keep(time(86_400_000) * days));
+    count("keep_runs", 1, u32::MAX, Job::keep_runs);
     job
 }
 
@@ -241,6 +269,19 @@ command = """
 ./report.sh
 echo done"""
 per_shard = true
+
+[jobs.bill]
+at = 2027-01-31T10:00:00
+timezone = "Asia/Shanghai"
+after = [{ job = "theirs", within_ms = 3600000 }]
+missed = "Skip"
+alerts = ["on_call"]
+command = "./bill.sh"
+
+[alerts.on_call]
+webhook = "https://example.com/hook?key=hunter2"
+format = "wecom"
+on = ["failure"]
 "#;
 
     fn read(text: &str) -> Result<Jobs, RulesError> {
@@ -278,10 +319,23 @@ per_shard = true
             ("rate = 500", "rate = 0", 8, "from 1 to"),
             ("rate = 500", "per_shard = true", 8, "is for commands"),
             ("per_shard = true", "skip_rows = 1", 15, "takes no `skip_rows`"),
+            ("0 0/30 * * * ?", "0 0/120 * * * ?", 4, "from 1 to 59"),
+            ("rate = 500", "every = '5m'", 8, "Keep one"),
+            ("rate = 500", "after = ['report']", 8, "expire after report after expire"),
+            ("[\"expire\"]", "['expiry']", 11, "Did you mean `expire`?"),
+            ("per_shard = true", "cron = '0 10 * * * ?'", 11, "schedules of report and expire differ"),
+            ("per_shard = true", "timezone = 'UTC'", 15, "has no `cron`"),
+            ("Asia/Shanghai", "Asia/Peking", 19, "no time zone"),
+            ("\"Skip\"", "'never'", 21, "once"),
+            ("[\"on_call\"]", "['oncall']", 22, "Did you mean `on_call`?"),
+            ("https://", "ftp://", 26, "no URL that can be used"),
+            ("on = [\"failure\"]", "secret = 'hunter2'", 26, "only DingTalk"),
+            ("\"failure\"", "'failed'", 28, "failure"),
         ] {
             let error = read(&FILE.replacen(old, new, 1)).err().expect(new);
             let [fault] = error.faults() else { panic!("{new}: {:?}", error.faults()) };
             assert!(fault.line == Some(line) && fault.to_string().contains(words), "{new}: {fault}");
+            assert!(!fault.to_string().contains("hunter2"));
         }
     }
 

@@ -1,0 +1,132 @@
+//! Starts queued runs, under the job's lock, so that its cap and its rule on overlap hold over all schedulers.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use mysql_async::Row;
+use rhumb_rules::RUNS_TABLE;
+use tokio::time::Instant;
+
+use super::batch::{Batch, single_scope};
+use super::queue::{Decision, Preference, Queued, Situation, decide};
+use super::{LEAD, Post, sequel};
+use crate::schedule::control::servers_of;
+use crate::schedule::session::{CHUNK, Locked, NOW, Session};
+use crate::sql::{Sql, field};
+use crate::store::{between, required_moment, stored_moment};
+use crate::{Error, Job};
+
+/// Of one transaction, which must be short beside a lease.
+const MOST_STARTS: usize = 6 * CHUNK;
+const MOST_READ: usize = 100_000;
+/// Under a tight cap, only the head of a long queue is read each time, and all of it this often.
+const SWEEP_PERIOD: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct Admitted {
+    pub(super) batches: Vec<Batch>,
+    /// For ordinary workers, each with the time when it was due.
+    pub(super) others: Vec<(String, Timestamp)>,
+    /// When to come back.
+    pub(super) alarm: Option<Instant>,
+}
+
+pub(super) async fn admit(post: &Arc<Post>, job: &Arc<Job>, swept_at: &mut Option<Instant>) -> Result<Admitted, Error> {
+    let Locked { mut session, is_paused, now } = post.pool().lock(job.name()).await?;
+    let (heard, name) = (Instant::now(), job.name());
+    // A launcher's run counts for as long as it has a worker.
+    let text = format!(
+        "SELECT trigger_name FROM {RUNS_TABLE} FORCE INDEX (by_state) WHERE job = ? AND state IN ('running', 'paused') \
+         AND (due_at IS NOT NULL OR touched_at > {NOW} - INTERVAL 10 SECOND)"
+    );
+    let open = session.select(Sql::new(text, [name.into()])).await?;
+    let busy: HashSet<String> = open.iter().map(|row| field(row, "trigger_name")).collect::<Result<_, _>>()?;
+    let room = job.most_runs().saturating_sub(open.len()).min(MOST_STARTS);
+    let horizon = if job.is_single_call() { now + LEAD } else { now };
+    let situation = Situation { policy: &job.policy, now, horizon, is_paused, busy: &busy, room };
+    let preference = Preference::new(post.id, &post.serving.name, servers_of(&mut session, name).await?);
+    let is_mine = |trigger: &str| preference.is_mine(name, trigger);
+
+    let sweeps = swept_at.is_none_or(|then| then.elapsed() > SWEEP_PERIOD);
+    let head = if sweeps { MOST_READ } else { room * 8 + 64 };
+    let mut queue = read_queue(&mut session, job, now, head).await?;
+    if !sweeps && queue.len() == head && room > 0 && decide(&queue, &situation, is_mine).start.is_empty() {
+        queue = read_queue(&mut session, job, now, MOST_READ).await?;
+    }
+    *swept_at = if sweeps { Some(Instant::now()) } else { *swept_at };
+    let Decision { start, give_up, next } = decide(&queue, &situation, is_mine);
+
+    let mut verdicts = BTreeMap::<_, Vec<_>>::new();
+    give_up
+        .iter()
+        .for_each(|(state, reason, run)| verdicts.entry((state.to_string(), *reason)).or_default().push(&run.run));
+    for ((state, reason), runs) in verdicts {
+        let change = format!("state = ?, error = ?, ended_at = {NOW}, follow_at = {NOW}");
+        session.for_all(&of_queued(name, Sql::new(change, [state.into(), reason.into()])), &runs).await?;
+    }
+    let runs: Vec<_> = start.iter().map(|run| &run.run).collect();
+    let begin = format!("GREATEST(due_at, {NOW})");
+    let mut change = Sql::new(
+        format!(
+            "state = 'running', started_at = IF(shards = 0, {begin}, started_at), resumed_at = {begin}, touched_at = {begin}"
+        ),
+        [],
+    );
+    if job.is_single_call() {
+        change = change.then(Sql::new(
+            ", scope = IF(shards = 0, ?, scope), shards = GREATEST(shards, 1)",
+            [single_scope().into()],
+        ));
+    }
+    session.for_all(&of_queued(name, change), &runs).await?;
+
+    let alarm = if start.len() == MOST_STARTS { Some(heard) } else { next.map(|next| heard + between(now, next)) };
+    let mut admitted = Admitted { alarm, ..Admitted::default() };
+    match job.is_single_call() {
+        true => admitted.batches = Batch::claim(&mut session, post, job, &runs).await?,
+        false => admitted.others = start.iter().map(|run| (run.run.clone(), run.due_at)).collect(),
+    }
+    session.commit().await.map(|()| admitted)
+}
+
+/// Ends in `IN`. A run may have been cancelled since it was read.
+fn of_queued(job: &str, change: Sql) -> Sql {
+    let rows = Sql::new(" WHERE job = ? AND state = 'queued' AND run IN", [job.into()]);
+    Sql::new(format!("UPDATE {RUNS_TABLE} FORCE INDEX (PRIMARY) SET "), []).then(change).then(rows)
+}
+
+async fn read_queue(session: &mut Session, job: &Job, now: Timestamp, most: usize) -> Result<Vec<Queued>, Error> {
+    let text = format!(
+        "SELECT run, trigger_name, scheduled_at, due_at, (attempt > 1 OR cause = 'hand') AS is_forced FROM {RUNS_TABLE} \
+         FORCE INDEX (by_state) WHERE job = ? AND state = 'queued' AND due_at <= ? ORDER BY due_at, run LIMIT ?"
+    );
+    let rows = session.select(Sql::new(text, [job.name().into(), stored_moment(now + LEAD), most.into()])).await?;
+    let read = |row: &Row| {
+        Ok(Queued {
+            run: field(row, "run")?,
+            trigger: field(row, "trigger_name")?,
+            scheduled_at: required_moment(row, "scheduled_at")?,
+            due_at: required_moment(row, "due_at")?,
+            is_forced: field(row, "is_forced")?,
+            is_ready: true,
+        })
+    };
+    let mut queue = rows.iter().map(read).collect::<Result<Vec<_>, Error>>()?;
+    for other in job.policy.after.iter().take(if queue.is_empty() { 0 } else { usize::MAX }) {
+        if let Some(window) = other.within_ms.map(Duration::from_millis) {
+            let latest = sequel::latest_success(session, &other.job).await?;
+            queue
+                .iter_mut()
+                .for_each(|run| run.is_ready &= latest.is_some_and(|latest| latest + window >= run.scheduled_at));
+        } else {
+            let successes =
+                sequel::Successes::read(session, &other.job, queue.iter().map(|run| run.scheduled_at)).await?;
+            queue
+                .iter_mut()
+                .for_each(|run| run.is_ready &= successes.serving(run.scheduled_at, &run.trigger).is_some());
+        }
+    }
+    Ok(queue)
+}

@@ -1,0 +1,409 @@
+//! Runs that are single calls, hundreds at a time.
+//!
+//! Each has the checkpoint and the lease that an ordinary worker would give it, so the two exclude each other and take
+//! over from each other. But one statement claims, renews or ends them all. They are claimed ahead of their time, and
+//! when that comes, one read confirms them.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use mysql_async::Row;
+use rhumb_rules::{CHECKPOINTS_TABLE, RUNS_TABLE};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+
+use super::Post;
+use super::call::Call;
+use super::metrics::Meter;
+use super::voice::{self, Voice};
+use crate::job::Facts;
+use crate::schedule::session::{CHUNK, NOW, Session, among};
+use crate::sql::{Sql, field};
+use crate::store::{Bound, Ending, RunKey, Scope, between, clipped, from_json, patiently, required_moment, to_json};
+use crate::{Context, Error, Job, Parameters, Stop};
+
+const RETRY_TIME: Duration = Duration::from_millis(100);
+/// Calls that end this close together are recorded together.
+const GATHERING: Duration = Duration::from_millis(5);
+/// Renewals keep this far behind a start.
+const CLEARANCE: Duration = Duration::from_millis(100);
+const LONGEST_RENEWAL_PERIOD: Duration = Duration::from_secs(1);
+const TOUCH_PERIOD: Duration = Duration::from_secs(3);
+/// A call that has lost this many schedulers is left to an ordinary worker, which counts on and gives it up.
+const MOST_STALLS: u32 = 5;
+
+pub(super) struct Batch {
+    post: Arc<Post>,
+    job: Arc<Job>,
+    meter: Arc<Meter>,
+    lease: u64,
+    /// Up to when no other worker can have these runs, by this machine's steady clock.
+    until: Instant,
+    touched: Instant,
+    /// The last is due first.
+    waiting: Vec<Call>,
+    running: HashMap<String, Running>,
+    tasks: JoinSet<(String, Ending)>,
+    finished: Vec<(Context, Ending)>,
+}
+
+struct Running {
+    context: Context,
+    task: AbortHandle,
+    /// The run is paused, so there is no further try.
+    halt: Stop,
+    /// The output as the checkpoint has it.
+    stored: Option<String>,
+}
+
+/// A run that is open, and that nobody holds.
+pub(super) struct Stray {
+    pub(super) run: String,
+    pub(super) trigger: String,
+    /// A batch can claim it. Otherwise it needs an ordinary worker.
+    pub(super) is_plain: bool,
+}
+
+enum Step {
+    Renew,
+    Start,
+    Settle,
+}
+
+pub(super) fn single_scope() -> String {
+    to_json(&Scope { shards: [(0, Bound::Unknown)].into(), ..Scope::default() })
+}
+
+pub(super) async fn strays(session: &mut Session, job: &Job) -> Result<Vec<Stray>, Error> {
+    let text = format!(
+        "SELECT r.run, r.trigger_name, (r.scope = ? AND (c.run IS NULL OR c.state = 'open' AND c.stalls < {MOST_STALLS} \
+         OR c.state = 'failed' AND c.attempt < r.attempt)) AS is_plain FROM {} WHERE r.job = ? AND r.state = 'running' \
+         AND r.due_at IS NOT NULL AND (c.lease IS NULL OR c.lease_until <= {NOW})",
+        with_checkpoints("by_state")
+    );
+    let rows = session.select(Sql::new(text, [single_scope().into(), job.name().into()]).on_shard(0)).await?;
+    let read = |row| {
+        Ok(Stray { run: field(row, "run")?, trigger: field(row, "trigger_name")?, is_plain: field(row, "is_plain")? })
+    };
+    rows.iter().map(read).collect()
+}
+
+fn with_checkpoints(index: &str) -> String {
+    format!(
+        "{RUNS_TABLE} r FORCE INDEX ({index}) LEFT JOIN {CHECKPOINTS_TABLE} c ON c.job = r.job AND c.run = r.run AND c.shard = 0"
+    )
+}
+
+impl Batch {
+    /// Takes the leases of those runs that are free. Which those are shows when they are confirmed.
+    pub(super) async fn claim(
+        session: &mut Session,
+        post: &Arc<Post>,
+        job: &Arc<Job>,
+        runs: &[impl AsRef<str>],
+    ) -> Result<Vec<Self>, Error> {
+        let mut batches = Vec::new();
+        for runs in runs.chunks(CHUNK) {
+            let lease =
+                getrandom::u64().map_err(|error| Error::Job(format!("the system gives no random numbers: {error}")))?;
+            let (post, job, meter, now) = (post.clone(), job.clone(), post.metrics.of(job.name()), Instant::now());
+            let (until, (waiting, running, tasks, finished)) = (now + job.limits.lease, Default::default());
+            let mut batch = Self { post, job, meter, lease, until, touched: now, waiting, running, tasks, finished };
+            batch.take(session, runs).await?;
+            batches.push(batch);
+        }
+        Ok(batches)
+    }
+
+    async fn take(&mut self, session: &mut Session, runs: &[impl AsRef<str>]) -> Result<(), Error> {
+        let text = format!(
+            "SELECT r.run, r.trigger_name, r.scheduled_at, r.parameters, r.attempt, r.due_at, r.resumed_at, \
+             c.run IS NULL AS is_new FROM {} WHERE r.job = ? AND r.state = 'running' AND r.scope = ? AND r.run IN",
+            with_checkpoints("PRIMARY")
+        );
+        let rows =
+            session.for_all(&Sql::new(text, [self.job.name().into(), single_scope().into()]).on_shard(0), runs).await?;
+        // The database's clock has reached `now` by the time that it is heard, so no call is early by it.
+        let (now, heard) = (session.now().await?, Instant::now());
+        let (worker, length) = (format!("{:.100}:{}", self.post.serving.name, std::process::id()), self.micros());
+        let (mut new, mut begun) = (Vec::new(), BTreeMap::<u32, Vec<String>>::new());
+        for row in &rows {
+            let (context, attempt) = (self.context(row)?, field::<u32>(row, "attempt")?);
+            let (job, run) = (self.job.name(), context.run_id().to_owned());
+            match field(row, "is_new")? {
+                true => new.push(vec![
+                    job.into(),
+                    run.into(),
+                    attempt.into(),
+                    (&worker).into(),
+                    self.lease.into(),
+                    length.into(),
+                ]),
+                false => begun.entry(attempt).or_default().push(run),
+            }
+            let (due_at, resumed_at) = (required_moment(row, "due_at")?, required_moment(row, "resumed_at")?);
+            let deadline = self
+                .job
+                .limits
+                .timeout
+                .and_then(|limit| heard.checked_add(between(now, resumed_at.checked_add(limit).ok()?)));
+            self.waiting.push(Call {
+                context,
+                due: heard + between(now, due_at),
+                overdue: between(due_at, now),
+                deadline,
+            });
+        }
+        self.waiting.sort_by_key(|call| std::cmp::Reverse(call.due));
+        let until = format!("{NOW} + INTERVAL ? MICROSECOND");
+        let start =
+            format!("INSERT INTO {CHECKPOINTS_TABLE} (shard, state, job, run, attempt, worker, lease, lease_until)");
+        session
+            .insert(&start, &format!("(0, 'open', ?, ?, ?, ?, ?, {until})"), new, "ON DUPLICATE KEY UPDATE step = step")
+            .await?;
+        for (attempt, runs) in begun {
+            let text = format!(
+                "UPDATE {CHECKPOINTS_TABLE} SET takeovers = takeovers + (lease IS NOT NULL), \
+                 stalls = stalls + (lease IS NOT NULL), state = 'open', error = NULL, attempt = ?, worker = ?, lease = ?, \
+                 lease_until = {until} WHERE shard = 0 AND job = ? AND (state = 'open' AND (lease IS NULL OR \
+                 lease_until <= {NOW}) OR state = 'failed' AND attempt < ?) AND run IN"
+            );
+            let values = [
+                attempt.into(),
+                (&worker).into(),
+                self.lease.into(),
+                length.into(),
+                self.job.name().into(),
+                attempt.into(),
+            ];
+            session.for_all(&Sql::new(text, values), &runs).await?;
+        }
+        Ok(())
+    }
+
+    fn context(&self, row: &Row) -> Result<Context, Error> {
+        let (run, own) = (
+            field::<String>(row, "run")?,
+            from_json::<Parameters>(&field::<String>(row, "parameters")?, "parameters")?,
+        );
+        let facts = Facts {
+            address: self.post.client.address.clone(),
+            scheduled_at: required_moment(row, "scheduled_at")?,
+            parameters: self.job.parameters.clone().into_iter().chain(own).collect(),
+            trigger: Some(field::<String>(row, "trigger_name")?).filter(|name| !name.is_empty()),
+            observer: Arc::new(Voice::new(&self.post, self.job.name(), &run, &self.meter)),
+            run: RunKey::new(self.job.name(), &run),
+            leaving: Stop::default(),
+        };
+        Ok(Context::new(Arc::new(facts), None))
+    }
+
+    pub(super) async fn work(mut self) {
+        let (post, length) = (self.post.clone(), self.job.limits.lease);
+        let (mut renewal, mut settling) = (self.next_renewal(), Instant::now());
+        while !(self.waiting.is_empty() && self.running.is_empty() && self.finished.is_empty()) {
+            let due = self.waiting.last().map(|call| call.due);
+            let step = tokio::select! {
+                biased;
+                () = sleep_until(renewal) => Step::Renew,
+                () = post.draining.requested(), if due.is_some() => {
+                    self.finished.extend(self.waiting.drain(..).map(|call| (call.context, Ending::Released)));
+                    continue;
+                }
+                () = sleep_until(due.unwrap_or(renewal)), if due.is_some() => Step::Start,
+                () = sleep_until(settling), if !self.finished.is_empty() => Step::Settle,
+                Some(joined) = self.tasks.join_next() => {
+                    settling = if self.finished.is_empty() { Instant::now() + GATHERING } else { settling };
+                    self.collect(joined.ok());
+                    continue;
+                }
+            };
+            let outcome = timeout_at(self.until.max(Instant::now() + length / 4), async {
+                match step {
+                    Step::Renew => self.renew().await.map(|()| renewal = self.next_renewal()),
+                    Step::Start => self.start().await,
+                    Step::Settle => self.settle().await.map(|()| self.finished.clear()),
+                }
+            });
+            let error = match outcome.await {
+                Ok(Ok(())) => continue,
+                Ok(Err(error)) => error.to_string(),
+                Err(_) => "the database gave no answer in time".to_owned(),
+            };
+            if Instant::now() >= self.until {
+                return self.give_up(&error).await;
+            }
+            sleep(RETRY_TIME).await;
+        }
+    }
+
+    /// Others may have the runs by now, so the handlers are dropped. What has ended is recorded if it still can be.
+    async fn give_up(mut self, error: &str) {
+        self.post.note(self.job.name(), format_args!("the leases could not be renewed: {error}"));
+        self.tasks.abort_all();
+        while let Some(joined) = self.tasks.join_next().await {
+            self.collect(joined.ok());
+        }
+        if !self.finished.is_empty() {
+            let _ = patiently(self.job.limits.patience, || self.settle()).await;
+        }
+    }
+
+    fn collect(&mut self, ended: Option<(String, Ending)>) {
+        if let Some((running, ending)) = ended.and_then(|(run, ending)| Some((self.running.remove(&run)?, ending))) {
+            self.finished.push((running.context, ending));
+        }
+    }
+
+    fn next_renewal(&self) -> Instant {
+        let period = (self.job.limits.lease / 4).min(LONGEST_RENEWAL_PERIOD);
+        let regular = self.until - self.job.limits.lease + period;
+        let start = self.waiting.last().map(|call| call.due + CLEARANCE);
+        start.filter(|start| (regular..regular + period).contains(start)).unwrap_or(regular)
+    }
+
+    async fn start(&mut self) -> Result<(), Error> {
+        let first = self.waiting.partition_point(|call| call.due > Instant::now());
+        let runs: Vec<_> = self.waiting[first..].iter().map(|call| call.context.run_id()).collect();
+        // The lock waits for whoever is taking them back, as for a pause.
+        let states = self.states(&runs, " LOCK IN SHARE MODE").await?;
+        if Instant::now() >= self.until {
+            return self.renew().await;
+        }
+        let mut started = Vec::new();
+        for mut call in self.waiting.split_off(first).into_iter().rev() {
+            let run = call.context.run_id().to_owned();
+            match states.get(&run).map(String::as_str) {
+                Some("running") => {
+                    let (context, halt) = (call.context.clone(), Stop::default());
+                    let task = self.tasks.spawn(call.make(
+                        self.post.clone(),
+                        self.job.clone(),
+                        self.meter.clone(),
+                        halt.clone(),
+                    ));
+                    self.running.insert(run.clone(), Running { context, task, halt, stored: None });
+                    started.push(run);
+                }
+                // The database's clock was set back.
+                Some("early") => {
+                    call.due = Instant::now() + RETRY_TIME;
+                    self.waiting.insert(self.waiting.partition_point(|other| other.due > call.due), call);
+                }
+                Some(_) => self.finished.push((call.context, Ending::Released)),
+                None => {}
+            }
+        }
+        if !started.is_empty() {
+            self.post.note(self.job.name(), format_args!("starting {}", voice::runs(&started)));
+        }
+        Ok(())
+    }
+
+    /// The states of those of `runs` that it still holds.
+    async fn states(&self, runs: &[&str], locking: &str) -> Result<HashMap<String, String>, Error> {
+        if runs.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let text = format!(
+            "SELECT STRAIGHT_JOIN r.run, IF(r.state = 'running' AND r.due_at > {NOW}, 'early', r.state) AS state FROM {} \
+             WHERE r.job = ? AND c.lease = ? AND r.run IN",
+            with_checkpoints("PRIMARY")
+        );
+        let sql = Sql::new(text, [self.job.name().into(), self.lease.into()]).then(among(runs)).and_text(locking);
+        let rows = self.post.leases.select(sql.on_shard(0)).await?;
+        rows.iter().map(|row| Ok((field(row, "run")?, field(row, "state")?))).collect()
+    }
+
+    /// Also hears of pauses and cancels, and stores what was printed.
+    async fn renew(&mut self) -> Result<(), Error> {
+        let (asked, pool) = (Instant::now(), self.post.leases.clone());
+        let running: Vec<_> = self.running.keys().map(String::as_str).collect();
+        let others =
+            self.waiting.iter().map(|call| &call.context).chain(self.finished.iter().map(|(context, _)| context));
+        let all: Vec<_> = others.map(Context::run_id).chain(running.iter().copied()).collect();
+        let change = Sql::new(format!("lease_until = {NOW} + INTERVAL ? MICROSECOND"), [self.micros().into()]);
+        pool.session().await?.for_all(&self.of_held(change), &all).await?;
+        let states = self.states(&running, "").await?;
+        if self.touched.elapsed() > TOUCH_PERIOD {
+            pool.session().await?.for_all(&self.of_open(Sql::new(format!("touched_at = {NOW}"), [])), &running).await?;
+            self.touched = asked;
+        }
+        self.running.retain(|run, running| {
+            match states.get(run).map(String::as_str) {
+                Some("running" | "early") => {}
+                Some("paused") => running.halt.request(),
+                Some(_) => running.context.facts.leaving.request(),
+                None => running.task.abort(),
+            }
+            states.contains_key(run)
+        });
+        self.until = asked + self.job.limits.lease;
+        let outputs = self.running.iter().map(|(run, running)| (run, running.context.printed(), &running.stored));
+        let news =
+            outputs.filter(|(_, output, stored)| output != *stored).map(|(run, output, _)| (run.clone(), output));
+        for (run, output) in news.collect::<Vec<_>>().into_iter().take_while(|_| asked.elapsed() < RETRY_TIME) {
+            pool.change(self.of_held(Sql::new("output = ?", [output.clone().into()])).then(among(&[&run]))).await?;
+            self.running.entry(run).and_modify(|running| running.stored = output);
+        }
+        Ok(())
+    }
+
+    /// Ends checkpoints and runs together, if the lease is still this one's.
+    async fn settle(&self) -> Result<(), Error> {
+        let mut session = self.post.leases.transaction().await?;
+        let all: Vec<_> = self.finished.iter().map(|(context, _)| context.run_id()).collect();
+        let text = format!("SELECT run FROM {CHECKPOINTS_TABLE} WHERE shard = 0 AND job = ? AND lease = ? AND run IN");
+        let lock =
+            Sql::new(text, [self.job.name().into(), self.lease.into()]).then(among(&all)).and_text(" FOR UPDATE");
+        let held =
+            session.select(lock).await?.iter().map(|row| field(row, "run")).collect::<Result<HashSet<String>, _>>()?;
+        let (mut checkpoints, mut runs) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+        for (context, ending) in self.finished.iter().filter(|(context, _)| held.contains(context.run_id())) {
+            let (state, error) = match ending {
+                Ending::Succeeded => ("succeeded", None),
+                Ending::Failed(error) => ("failed", Some(clipped(error))),
+                Ending::Released => ("open", None),
+            };
+            checkpoints.entry((state, error, context.printed())).or_default().push(context.run_id());
+            if state != "open" {
+                runs.entry((state, error)).or_default().push(context.run_id());
+            }
+        }
+        for ((state, error, output), runs) in checkpoints {
+            let change = "lease = NULL, stalls = 0, state = ?, progress = ?, error = ?, output = ?";
+            let values = [state.into(), (state == "succeeded").into(), error.into(), output.into()];
+            session.for_all(&self.of_held(Sql::new(change, values)), &runs).await?;
+        }
+        for ((state, error), runs) in &runs {
+            let change = format!("state = ?, error = ?, ended_at = {NOW}, touched_at = {NOW}, follow_at = {NOW}");
+            session.for_all(&self.of_open(Sql::new(change, [(*state).into(), (*error).into()])), runs).await?;
+        }
+        session.commit().await?;
+        for ((state, error), runs) in runs {
+            let reason = error.map(|error| format!(": {error}")).unwrap_or_default();
+            self.post.note(self.job.name(), format_args!("{} {state}{reason}", voice::runs(&runs)));
+        }
+        self.post.urge.notify_one();
+        Ok(())
+    }
+
+    /// Changes checkpoints. It ends in `IN`, as does the next.
+    fn of_held(&self, change: Sql) -> Sql {
+        let rows = Sql::new(
+            " WHERE shard = 0 AND job = ? AND lease = ? AND run IN",
+            [self.job.name().into(), self.lease.into()],
+        );
+        Sql::new(format!("UPDATE {CHECKPOINTS_TABLE} SET "), []).then(change).then(rows)
+    }
+
+    fn of_open(&self, change: Sql) -> Sql {
+        let rows = Sql::new(" WHERE job = ? AND state IN ('running', 'paused') AND run IN", [self.job.name().into()]);
+        Sql::new(format!("UPDATE {RUNS_TABLE} FORCE INDEX (PRIMARY) SET "), []).then(change).then(rows)
+    }
+
+    fn micros(&self) -> u64 {
+        self.job.limits.lease.as_micros() as u64
+    }
+}
