@@ -1,7 +1,7 @@
 //! Any bytes as SQL. The first byte picks the dialect.
 
 use memchr::memmem;
-use rhumb_planner::{Dialect, Lexed};
+use rhumb_planner::{Charset, Dialect, Lexed};
 
 use crate::shop;
 
@@ -17,7 +17,8 @@ fn dialect(bits: u8) -> Dialect {
 /// The text that a server is sent must have the tokens that were planned.
 pub fn lexer(input: &[u8]) {
     let [bits, text @ ..] = input else { return };
-    let (dialect, mut lexed, mut next) = (dialect(*bits), Lexed::default(), Some(text));
+    let charset = [Charset::Utf8, Charset::Gbk, Charset::Big5, Charset::ShiftJis][usize::from(bits >> 6)];
+    let (dialect, mut lexed, mut next) = (Dialect { charset, ..dialect(*bits) }, Lexed::default(), Some(text));
     while let Some(sql) = next {
         let Ok(rest) = lexed.read(sql, dialect, &[]) else { return };
         let statement = lexed.statement(sql, &[]);
