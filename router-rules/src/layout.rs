@@ -1,4 +1,4 @@
-//! The part of the rules that decides where rows live. Its serialized form is stored on the servers.
+//! The part of the rules that decides where rows live and ids come from. Its serialized form is stored on the servers.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fault::{Problem, quoted};
 use crate::stored::{StoredDatabase, StoredTable};
-use crate::{Naming, Part, ShardList, Sharding, Shards, TableNames, names};
+use crate::{Naming, Part, Sequences, ShardList, Sharding, Shards, TableNames, names};
 
 /// The most shards that a database may have.
 pub const MAX_SHARDS: u32 = 4096;
@@ -111,6 +111,7 @@ pub struct Database {
     groups: Vec<String>,
     tables: Tables,
     checkpoints: TableRule,
+    pub(crate) sequences: Sequences,
 }
 
 impl Database {
@@ -130,7 +131,16 @@ impl Database {
             }
         }
         let checkpoints = crate::job_tables::checkpoints_rule(shards.count());
-        Ok(Self { schema_naming, shard_naming, shards, schemas, groups, tables, checkpoints })
+        Ok(Self {
+            schema_naming,
+            shard_naming,
+            shards,
+            schemas,
+            groups,
+            tables,
+            checkpoints,
+            sequences: Sequences::default(),
+        })
     }
 
     /// From 1 to [`MAX_SHARDS`].
@@ -212,6 +222,10 @@ impl Database {
             Some(names) => Some((names.logical(), names.number_of(shard, physical)?)),
             None => self.table_names(physical).is_none().then_some((physical, 0)),
         }
+    }
+
+    pub fn sequences(&self) -> &Sequences {
+        &self.sequences
     }
 
     pub fn schema_naming(&self) -> &Naming {

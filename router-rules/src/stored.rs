@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fault::{Problem, quoted};
 use crate::layout::{Placement, Tables, schema_names};
-use crate::{Database, MAX_SHARDS, Naming, Sharding, Shards, TableRule, names, read};
+use crate::{Database, MAX_SHARDS, Naming, Sequences, Sharding, Shards, TableRule, names, read};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,6 +29,8 @@ pub(crate) struct StoredDatabase {
     /// By table, while an edit is being applied: the rule whose keys are the only ones that may be stored.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     stored_by: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Sequences::is_empty")]
+    sequences: Sequences,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,6 +81,7 @@ impl From<Database> for StoredDatabase {
             |(table, _): (&str, _)| Some((table.to_owned(), database.table_names(table)?.pattern().to_owned()));
         Self {
             stored_by,
+            sequences: database.sequences().clone(),
             table_names: database.tables().filter_map(pattern).collect(),
             shards: database.shards(),
             schema: database.schema_naming().clone(),
@@ -125,7 +128,9 @@ impl StoredDatabase {
             tables.add(&name, rule, self.table_names.get(&name).map(String::as_str), self.shards)?;
         }
         let schemas = schema_names(&self.schema, self.shards)?;
-        Database::new((self.schema, schemas), (self.names, shards), groups, tables)
+        let mut database = Database::new((self.schema, schemas), (self.names, shards), groups, tables)?;
+        database.sequences = self.sequences;
+        Ok(database)
     }
 }
 

@@ -9,6 +9,7 @@ SET @n = 'kept' ;; SELECT name INTO @n FROM users WHERE user_id IN (1007, 1070) 
 SELECT name INTO @n FROM users WHERE user_id IN (7, 70) ;; SELECT name, balance INTO @n FROM users WHERE user_id = 7 ;; SELECT name INTO n FROM users WHERE user_id = 7 !! syntax
 BEGIN ;; SELECT SUM(balance) INTO @s FROM users WHERE user_id IN (7, 70) FOR UPDATE ;; ROLLBACK ;; SELECT @s
 SELECT MAX(id) FROM orders UNION SELECT MAX(id) FROM orders INTO @m ;; SELECT @m ;; SELECT 1 + 1 INTO @two ;; SELECT @two FROM users WHERE user_id = 70
+SELECT SUM(status) INTO @s FROM orders ;; SELECT @s - CAST(10000 AS UNSIGNED) < 0 AS is_decimal, ROUND(@s / 7, 6) + 0e0 AS exact FROM users WHERE user_id = 70
 
 -- SET with subqueries
 SET @n = (SELECT name FROM users WHERE user_id = {70}), @one = 1 ;; SELECT @n, @one FROM users WHERE user_id = 7
@@ -41,6 +42,7 @@ CREATE TABLE scratch (id INT AUTO_INCREMENT PRIMARY KEY, user_id INT, n INT, UNI
 
 -- Named locks
 SELECT GET_LOCK('assigned', 5) INTO @got ;; SET @free = IS_FREE_LOCK('assigned') ;; SELECT @got, @free, IS_USED_LOCK('assigned') = CONNECTION_ID() AS mine, IS_USED_LOCK('other') IS NULL ;; DO RELEASE_LOCK('assigned') ;; SELECT @got := GET_LOCK('assigned', 5) ;; SELECT RELEASE_ALL_LOCKS()
+SELECT GET_LOCK('at once', 5), IS_USED_LOCK('at once') = CONNECTION_ID() AS mine ;; DO RELEASE_LOCK('at once')
 
 -- As migration scripts do
 SET @sql = IF((SELECT COUNT(*) FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = 'users' AND column_name = 'born') > 0, 'SELECT 1', 'SELECT 2') ;; PREPARE s FROM @sql ;; EXECUTE s ;; SELECT COUNT(*) INTO @n FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'city' AND table_rows >= 0 ;; SELECT @n

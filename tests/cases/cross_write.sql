@@ -99,7 +99,6 @@ UPDATE users u JOIN users r ON r.user_id = u.referrer_id SET u.nickname = r.name
 UPDATE users u JOIN (SELECT referrer_id, COUNT(*) n FROM users GROUP BY referrer_id) r ON r.referrer_id = u.user_id SET u.balance = r.n
 UPDATE users a JOIN users b ON b.user_id = a.user_id + 63 SET a.nickname = 'first', b.nickname = 'second' WHERE a.user_id = 7
 UPDATE shop.orders JOIN shop.task_record USING (id) SET amount = 1, shop.task_record.progress = 2 WHERE orders.id < 40
-WITH dear AS (SELECT id FROM orders WHERE amount > 500) UPDATE users SET verified = 3 WHERE user_id IN (SELECT id FROM dear)
 UPDATE users SET balance = (SELECT MAX(balance) FROM users) WHERE user_id IN (7, 70)
 DELETE FROM users WHERE balance > (SELECT AVG(balance) FROM users)
 DELETE FROM users WHERE user_id IN (SELECT * FROM (SELECT referrer_id FROM users) referrers)

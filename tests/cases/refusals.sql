@@ -38,3 +38,6 @@ LOAD DATA INFILE 'rows.txt' INTO TABLE users !! LOCAL ;; CREATE TABLE scratch_wh
 
 -- Values that each copy would make up by itself
 ALTER TABLE city ADD token CHAR(36) DEFAULT (UUID()) !! other values
+
+-- A value that would see the generated id, where one server shows 0
+CREATE TABLE scratch (id INT AUTO_INCREMENT PRIMARY KEY, user_id INT, n INT) ;; INSERT INTO scratch VALUES (NULL, 7, id + 100) !! generated column ;; INSERT INTO scratch SET user_id = 7, n = id !! generated column

@@ -18,6 +18,8 @@ SET NAMES latin1 ;; SELECT scene FROM task_record WHERE user_id = 70 ;; SELECT n
 SET time_zone = 'nowhere' ;; SET no_such_variable = 1 ;; SET @a = 1, time_zone = 'nowhere' ;; SELECT @@time_zone
 SET autocommit = 0 ;; SHOW VARIABLES LIKE 'autocommit'
 BEGIN ;; SELECT 1 FROM users WHERE user_id IN (7, 70) ;; SET time_zone = '-03:00' ;; SELECT @@time_zone FROM users WHERE user_id = 70 ;; ROLLBACK ;; SELECT @@time_zone
+SET collation_server = latin1_bin ;; SET character_set_server = gbk ;; SET sql_big_selects = 0 ;; SET max_join_size = DEFAULT ;; SELECT @@collation_server, @@sql_big_selects FROM users WHERE user_id = 70
+SET profiling = 0, completion_type = 0, default_storage_engine = DEFAULT, sql_log_bin = 1
 
 -- SQL modes that change how a statement is read
 SET sql_mode = 'ANSI_QUOTES' ;; SELECT "name" FROM "users" WHERE "user_id" = 70 ;; SELECT user_id FROM users WHERE user_id = "user_id"
@@ -59,6 +61,7 @@ SELECT 1 / 0, CAST('x' AS SIGNED) FROM users WHERE user_id = 70; SHOW COUNT(*) W
 PREPARE s FROM 'SELECT name, ?, ? + user_id FROM users WHERE user_id = ?' ;; SET @a = 'it''s 新', @b = 1.5, @c = 70 ;; EXECUTE s USING @c, @c, @c ;; SET @c = 7 ;; EXECUTE S USING @c, @c, @c ;; EXECUTE s ;; DEALLOCATE PREPARE s ;; EXECUTE s ;; DROP PREPARE s
 SET @sql = CONCAT('SELECT id FROM orders WHERE status >= ? ORDER BY id ', 'LIMIT ?'), @n = 3, @low = -1 ;; PREPARE s FROM @sql ;; EXECUTE s USING @low, @n
 PREPARE s FROM 'UPDATE users SET nickname = ? WHERE name <> ? AND user_id IN (7, 70)' ;; SET @a = 'it''s \\ 新', @b = 'x' ;; EXECUTE s USING @a, @b ;; SELECT ROW_COUNT() ;; EXECUTE s USING @never, @b
+SET @a = 1 ;; PREPARE s FROM 'SELECT user_id FROM users WHERE user_id IN (7, 70) ORDER BY ? DESC, user_id LIMIT ?' ;; EXECUTE s USING @a, @a
 PREPARE s FROM 'SELECT 1' ;; PREPARE s FROM 'SELECT nothing FROM users' ;; EXECUTE s ;; PREPARE s FROM 'SELEC' ;; PREPARE s FROM 'SELECT 1; SELECT 2' ;; PREPARE s FROM 'EXECUTE s' ;; PREPARE s FROM @never ;; PREPARE s FROM ''
 /*M! EXECUTE IMMEDIATE CONCAT('SELECT name FROM users ', 'WHERE user_id = ?') USING 60 + 10 */
 

@@ -37,6 +37,9 @@ killed = { key = "user_id" }
 frozen = { key = "user_id" }
 altered = { key = "user_id" }
 switched = { key = "user_id" }
+swapped = { key = "user_id" }
+shadow = { key = "user_id" }
+retired = { key = "user_id" }
 drawn = { key = "id" }
 bills = { key = "user_id", sequence = "documents" }
 refunds = { sequence = "documents" }

@@ -169,6 +169,10 @@ pub struct Table {
     pub cascades: bool,
     /// It is a view without a rule, and reads a table that has rows beyond shard 0.
     pub is_partial_view: bool,
+    /// It is a view, and this is a stored function that it calls.
+    pub calls: Option<String>,
+    /// It is a view that calls LAST_INSERT_ID().
+    pub reads_last_id: bool,
 }
 
 impl Table {

@@ -113,6 +113,6 @@ impl Constraints<'_> {
     }
 
     fn accepted(&self, name: &str) -> &[String] {
-        self.options.table(name).map_or(&[], |options| &options.unique_per_shard)
+        self.options.unique_per_shard(name)
     }
 }

@@ -20,7 +20,7 @@ use crate::failure::Failure;
 
 const IDLE_TIME: Duration = Duration::from_secs(300);
 const RESOLVING_PATIENCE: Duration = Duration::from_millis(100);
-const SEQUENCE_CONNECTIONS: u32 = 4;
+const OWN_CONNECTIONS: u32 = 4;
 const SCRATCH_CONNECTIONS: u32 = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,8 +40,8 @@ pub enum Purpose {
     Temporary {
         found_rows: bool,
     },
-    /// Blocks of ids, which are taken outside any transaction.
-    Sequences,
+    /// Rhumb's own short statements, such as for blocks of ids, which run outside any transaction.
+    Own,
 }
 
 /// bb8 hands out slots, and the lessee dials when its slot is empty: bb8's own connect errors never reach a caller.
@@ -86,8 +86,8 @@ impl Backend {
         Self {
             convoys: Convoys::default(),
             endpoint: Arc::new(Endpoint::new(url, group.to_owned())),
-            pools: [size, size, SCRATCH_CONNECTIONS, size, size, SEQUENCE_CONNECTIONS, size, size, size].map(pool),
-            turns: [size, SCRATCH_CONNECTIONS, size, size, SEQUENCE_CONNECTIONS, size, size]
+            pools: [size, size, SCRATCH_CONNECTIONS, size, size, OWN_CONNECTIONS, size, size, size].map(pool),
+            turns: [size, SCRATCH_CONNECTIONS, size, size, OWN_CONNECTIONS, size, size]
                 .map(|size| Arc::new(Semaphore::new(size as usize))),
             spanning_turns: Arc::new(Semaphore::new((size - size / 4) as usize)),
             uses: AtomicU64::default(),
@@ -116,7 +116,7 @@ impl Backend {
             Purpose::Scratch => (&self.pools[2], &self.turns[1]),
             Purpose::Rehearsal => (&self.pools[3], &self.turns[2]),
             Purpose::NamedLocks => (&self.pools[4], &self.turns[3]),
-            Purpose::Sequences => (&self.pools[5], &self.turns[4]),
+            Purpose::Own => (&self.pools[5], &self.turns[4]),
             Purpose::Temporary { found_rows } => (&self.pools[6 + usize::from(found_rows)], &self.turns[5]),
             Purpose::ScratchInTransaction => (&self.pools[8], &self.turns[6]),
         };

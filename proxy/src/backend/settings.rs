@@ -8,6 +8,7 @@ use rhumb_planner::{Setting, quote_name};
 
 /// Set for one statement at a time, and of no weight when a statement is prepared.
 const CLOCK: &str = "timestamp";
+const JOIN: &str = "max_join_size";
 /// Its value may end in a COLLATE, which only SET NAMES can give it.
 pub(super) const RESULTS: &str = "character_set_results";
 
@@ -106,6 +107,8 @@ impl Settings {
             {
                 true
             }
+            // Setting the one, which comes first, changes the other.
+            Setting::System(name) if name == "sql_big_selects" && self.system(JOIN) != wanted.system(JOIN) => true,
             _ => self.values.get(name) != Some(value),
         };
         let changed = wanted.values.iter().filter(is_due);

@@ -62,6 +62,7 @@ pub fn literal(values: &Table, at: usize) -> String {
         (column_type::LONGLONG, Some(_), _) if column.flags & column_flag::UNSIGNED != 0 => {
             format!("CAST({text} AS UNSIGNED)")
         }
+        (column_type::DECIMAL, Some(_), _) if !text.contains('.') => format!("CAST({text} AS DECIMAL(65, 0))"),
         (code, ..)
             if column.charset == BINARY_CHARSET
                 && (column_type::fixed_width(code).is_some() || code == column_type::DECIMAL) =>

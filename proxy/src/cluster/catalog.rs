@@ -4,15 +4,12 @@ use std::collections::BTreeSet;
 
 use miette::{IntoDiagnostic, miette};
 use mysql_async::Conn;
-use rhumb_planner::{Catalog, Column, ColumnType, Dictionary, Filled, UniqueKey, quote_string};
-use rhumb_rules::{Database, TableRule};
+use rhumb_planner::{Catalog, Column, ColumnType, Dictionary, Filled, Table, UniqueKey, quote_string};
+use rhumb_rules::Database;
 
-use super::Profile;
+use super::{Profile, programs};
 use crate::control::{ControlError, select};
 
-/// In a trigger's body. A false match costs only speed.
-const KEEPS_STATE: &str =
-    "(SET|INTO)[[:space:]]*@|,[[:space:]]*@[^ ,)]+ *=|:=|SESSION|CALL[[:space:]]|GET_LOCK|TEMPORARY";
 const INERT: &str = "('RESTRICT', 'NO ACTION')";
 
 type ColumnRow = (String, String, String, Option<String>, String, Option<String>, String, String);
@@ -75,15 +72,11 @@ pub async fn read(
         catalog.tables.entry(table).or_default().columns.push(column);
     }
     read_unique_keys(conn, &schema, &mut catalog).await.into_diagnostic()?;
-    read_side_effects(conn, &schema, &mut catalog).await.into_diagnostic()?;
-    read_views(conn, &schema, &mut catalog).await.into_diagnostic()?;
+    read_parents(conn, &schema, &mut catalog).await.into_diagnostic()?;
+    programs::read(conn, &schema, &mut catalog).await.into_diagnostic()?;
     let sql =
         format!("SELECT default_character_set_name FROM information_schema.schemata WHERE schema_name = {schema}");
     catalog.charset = select(conn, &sql).await.into_diagnostic()?.pop().unwrap_or_default();
-    let sql = format!(
-        "SELECT LOWER(routine_name) FROM information_schema.routines WHERE routine_schema = {schema} AND routine_type = 'FUNCTION'"
-    );
-    catalog.functions = select(conn, &sql).await.into_diagnostic()?.into_iter().collect();
     let unruled: Vec<&String> = catalog.tables.keys().filter(|table| rules.table(table).is_none()).collect();
     let mut strays = BTreeSet::new();
     for (group, conn) in conns.iter_mut().enumerate().filter(|_| !unruled.is_empty()) {
@@ -138,48 +131,25 @@ async fn read_unique_keys(conn: &mut Conn, schema: &str, catalog: &mut Catalog) 
     Ok(())
 }
 
-async fn read_side_effects(conn: &mut Conn, schema: &str, catalog: &mut Catalog) -> Result<(), ControlError> {
+async fn read_parents(conn: &mut Conn, schema: &str, catalog: &mut Catalog) -> Result<(), ControlError> {
     let sql = format!(
-        "SELECT event_object_table, TRUE, UPPER(action_statement) REGEXP '{KEEPS_STATE}'
-         FROM information_schema.triggers WHERE event_object_schema = {schema}
-         UNION ALL SELECT referenced_table_name, FALSE, NOT (update_rule IN {INERT} AND delete_rule IN {INERT})
+        "SELECT referenced_table_name, NOT (update_rule IN {INERT} AND delete_rule IN {INERT})
          FROM information_schema.referential_constraints WHERE constraint_schema = {schema} LIMIT {}",
         u64::MAX
     );
-    for (table, is_trigger, reaches_further) in select::<(String, bool, bool)>(conn, &sql).await? {
-        let name = catalog.fold(catalog.rules.logical(0, &table).map_or("", |(logical, _)| logical));
-        if let Some(table) = catalog.tables.get_mut(&name) {
-            table.has_triggers |= is_trigger;
-            table.is_parent |= !is_trigger;
-            table.triggers_keep_state |= is_trigger && reaches_further;
-            table.cascades |= !is_trigger && reaches_further;
+    for (table, cascades) in select::<(String, bool)>(conn, &sql).await? {
+        if let Some(table) = owner_of(catalog, &table) {
+            table.is_parent = true;
+            table.cascades |= cascades;
         }
     }
     Ok(())
 }
 
-/// A table may have got its rule after a view of it was made.
-async fn read_views(conn: &mut Conn, schema: &str, catalog: &mut Catalog) -> Result<(), ControlError> {
-    let sql = format!(
-        "SELECT table_name, view_definition FROM information_schema.views WHERE table_schema = {schema} LIMIT {}",
-        u64::MAX
-    );
-    let mut views = select::<(String, String)>(conn, &sql).await?;
-    views.retain(|(name, _)| catalog.rule(name).is_none());
-    let is_spread =
-        |rule: &TableRule| *rule != TableRule::Broadcast && (1..catalog.rules.shards()).any(|shard| rule.uses(shard));
-    let spread = catalog.rules.tables().filter(|(_, rule)| !views.is_empty() && is_spread(rule));
-    let mut partial: Vec<String> = spread.map(|(table, _)| table.to_owned()).collect();
-    while let Some(table) = partial.pop() {
-        // A server prints each table with its schema.
-        let path = rhumb_planner::path(&catalog.rules, &table, 0.into()).to_lowercase();
-        for (name, _) in views.extract_if(.., |(_, definition)| definition.to_lowercase().contains(&path)) {
-            let key = catalog.fold(&name);
-            catalog.tables.entry(key).and_modify(|view| view.is_partial_view = true);
-            partial.push(name);
-        }
-    }
-    Ok(())
+/// The table that a physical one of shard 0 belongs to.
+pub(super) fn owner_of<'c>(catalog: &'c mut Catalog, physical: &str) -> Option<&'c mut Table> {
+    let name = catalog.fold(catalog.rules.logical(0, physical)?.0);
+    catalog.tables.get_mut(&name)
 }
 
 fn is_expression(default: &str) -> bool {

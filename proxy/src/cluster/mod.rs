@@ -8,6 +8,7 @@ mod marks;
 mod notices;
 mod plans;
 mod profile;
+mod programs;
 mod snapshot;
 pub mod table_locks;
 

@@ -168,7 +168,7 @@ impl Snapshot {
         self.rules == other.rules && self.applied.edition == other.applied.edition && self.databases == other.databases
     }
 
-    pub(super) fn layout_version(&self) -> u64 {
+    pub fn layout_version(&self) -> u64 {
         self.applied.edition.version
     }
 

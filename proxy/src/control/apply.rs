@@ -1,5 +1,7 @@
 //! Making the servers match the rules. Nothing is ever dropped.
 
+use std::time::Duration;
+
 use futures_util::future::join_all;
 use mysql_async::Conn;
 use mysql_async::prelude::Queryable;
@@ -8,8 +10,12 @@ use rhumb_rules::{Layout, Rules};
 use super::guard::{self, Verdict};
 use super::primaries::{Primaries, Primary};
 use super::record::{self, Record};
-use super::{ControlError, Finding, Findings, GroupPlan, Plan, followers, job_tables, own_tables, rows};
+use super::{
+    ControlError, Finding, Findings, GroupPlan, Plan, contents, followers, job_tables, own_tables, rows, sequences,
+};
 
+const STEP_PATIENCE: Duration = Duration::from_secs(30);
+const LAST_PATIENCE: Duration = Duration::from_secs(5);
 const NOT_READY: &str = "not every group is ready; nothing was changed";
 const INTERRUPTED: &str = "the layout is applied only in part; running apply again finishes it";
 
@@ -60,6 +66,9 @@ async fn survey_and_plan(rules: &Rules, primaries: &mut Primaries, mut findings:
     let Verdict { mut refusals, doubts, empty_copies } = guard::judge(&rules.layout, &survey);
     if refusals.is_empty() {
         refusals = rows::refusals(&doubts, primaries).await;
+        if let Some(applied) = survey.newest_records().next() {
+            refusals.extend(contents::broken_keys(&applied.layout, rules, &mut primaries.0).await);
+        }
     }
     Ok(Plan::new(rules, &survey, refusals, empty_copies))
 }
@@ -75,11 +84,25 @@ async fn carry_out(plan: &Plan, rules: &Rules, primaries: &mut Primaries) -> Res
     for copies in &plan.empty_copies {
         Findings::forbid(INTERRUPTED, copies.create(&rules.layout, primaries).await.err().as_slice())?;
     }
+    if !plan.is_empty() {
+        Findings::forbid(
+            INTERRUPTED,
+            sequences::carry(&plan.applied, &rules.layout, primaries).await.err().as_slice(),
+        )?;
+    }
     if let Some(step) = &plan.step {
         write_records(plan, plan.version - 1, step, primaries).await?;
-        Findings::forbid(INTERRUPTED, followers::await_all(primaries, plan.version - 1).await.err().as_slice())?;
+        Findings::forbid(
+            INTERRUPTED,
+            followers::await_all(primaries, plan.version - 1, STEP_PATIENCE).await.err().as_slice(),
+        )?;
     }
-    write_records(plan, plan.version, &rules.layout, primaries).await
+    write_records(plan, plan.version, &rules.layout, primaries).await?;
+    // So that what is run next finds the edit in force. A proxy that is late only refuses what it does not know yet.
+    if !plan.is_empty() {
+        let _ = followers::await_all(primaries, plan.version, LAST_PATIENCE).await;
+    }
+    Ok(())
 }
 
 async fn write_records(plan: &Plan, version: u64, layout: &Layout, primaries: &mut Primaries) -> Result<(), Findings> {

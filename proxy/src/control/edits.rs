@@ -1,6 +1,8 @@
 //! How one layout differs from another, in words.
 
-use rhumb_rules::{Database, Layout, ShardList};
+use std::collections::BTreeSet;
+
+use rhumb_rules::{Database, Layout, Sequences, ShardList};
 
 pub fn describe(applied: &Layout, edited: &Layout) -> Vec<String> {
     let mut edits = Vec::new();
@@ -11,6 +13,12 @@ pub fn describe(applied: &Layout, edited: &Layout) -> Vec<String> {
             Some(before) => describe_shards(name, before, database, &mut edits),
         }
         describe_tables(name, before, database, &mut edits);
+        describe_sequences(
+            name,
+            before.map_or(&Sequences::default(), Database::sequences),
+            database.sequences(),
+            &mut edits,
+        );
     }
     let removed = applied.databases.keys().filter(|name| !edited.databases.contains_key(*name));
     edits.extend(removed.map(|name| format!("{name}: removed; its schemas are not dropped")));
@@ -55,4 +63,22 @@ fn describe_tables(name: &str, before: Option<&Database>, after: &Database, edit
     }
     let removed = before.into_iter().flat_map(Database::tables).filter(|(table, _)| after.table(table).is_none());
     edits.extend(removed.map(|(table, was)| format!("{name}.{table}: no rule, was {was}")));
+}
+
+fn describe_sequences(name: &str, before: &Sequences, after: &Sequences, edits: &mut Vec<String>) {
+    for sequence in before.named.keys().chain(after.named.keys()).collect::<BTreeSet<_>>() {
+        edits.extend(match (before.named.get(sequence), after.named.get(sequence)) {
+            (None, Some(new)) => Some(format!("{name}: new sequence {sequence}, {new}")),
+            (Some(_), None) => Some(format!("{name}: no sequence {sequence}")),
+            (Some(was), Some(new)) if was != new => {
+                Some(format!("{name}: the sequence {sequence} is {new}; was {was}"))
+            }
+            _ => None,
+        });
+    }
+    for table in before.of_tables.keys().chain(after.of_tables.keys()).collect::<BTreeSet<_>>() {
+        if before.of_table(table) != after.of_table(table) {
+            edits.push(format!("{name}.{table}: ids from {}", after.of_table(table).unwrap_or("its own sequence")));
+        }
+    }
 }

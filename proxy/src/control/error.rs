@@ -38,7 +38,20 @@ pub enum ControlError {
 
 impl ControlError {
     pub(super) fn is_access_denied(&self) -> bool {
-        matches!(self, Self::Query(mysql_async::Error::Server(error)) if ACCESS_DENIED.contains(&error.code))
+        self.is_one_of(&ACCESS_DENIED)
+    }
+
+    /// The table, or its whole schema, does not exist.
+    pub(super) fn lacks_table(&self) -> bool {
+        self.is_one_of(&[1049, 1146])
+    }
+
+    pub(super) fn lacks_column(&self) -> bool {
+        self.is_one_of(&[1054])
+    }
+
+    fn is_one_of(&self, codes: &[u16]) -> bool {
+        matches!(self, Self::Query(mysql_async::Error::Server(error)) if codes.contains(&error.code))
     }
 }
 

@@ -8,7 +8,6 @@ use super::Finding;
 use super::connect::select;
 use super::primaries::Primaries;
 
-const PATIENCE: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(100);
 
 /// The names of a connection's two locks: that it is a proxy's, and that the proxy has `version`.
@@ -22,12 +21,12 @@ pub fn announcement(version: u64) -> String {
     format!("DO GET_LOCK({follows}, 0), GET_LOCK({has_version}, 0)")
 }
 
-pub(super) async fn await_all(primaries: &mut Primaries, version: u64) -> Result<(), Finding> {
+pub(super) async fn await_all(primaries: &mut Primaries, version: u64, patience: Duration) -> Result<(), Finding> {
     let [follows, has_version] = locks("id", version);
     let sql = format!(
         "SELECT host FROM information_schema.processlist WHERE IS_USED_LOCK({follows}) AND IS_FREE_LOCK({has_version})"
     );
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + patience;
     for primary in &mut primaries.0 {
         while let Some(host) =
             select::<String>(&mut primary.conn, &sql).await.map_err(|error| primary.failure(error))?.pop()

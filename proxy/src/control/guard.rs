@@ -7,7 +7,7 @@ use rhumb_rules::{Database, Layout, ShardList, TableRule};
 use super::record::Record;
 use super::rows::{Doubt, DoubtKind};
 use super::survey::Survey;
-use super::{EmptyCopies, Finding, table_names};
+use super::{EmptyCopies, Finding, sequences, table_names};
 
 /// A layout may be applied if nothing is refused and the rows settle every doubt.
 #[derive(Default)]
@@ -133,6 +133,7 @@ fn misfits<'a>(
     // Under another shard count the tables are adopted anew, whatever their rules were.
     let applied = applied.iter().filter_map(|applied| applied.databases.get(name));
     let applied: Vec<_> = applied.filter(|applied| applied.shards() == edited.shards()).collect();
+    verdict.doubts.extend(applied.iter().flat_map(|applied| sequences::doubts(name, applied, edited, survey)));
     let mut misplaced = misplaced_schemas(name, edited, layout, survey);
     if applied.is_empty() {
         misplaced.extend(uncounted_shard(name, edited, layout, survey));
@@ -205,7 +206,8 @@ fn unsafe_rules<'a>(
                         "{label} is stored {was}, and would {}",
                         rule.map_or("lose its rule".to_owned(), |rule| format!("become {rule}"))
                     ),
-                    "Keep the rule, or drop the table first. To spread rows anew, copy them to a new table.",
+                    "Keep the rule. To spread rows anew, copy them to a new table. If the rule never was true of the \
+                     rows, stop the proxies and run DELETE FROM _rhumb.layout on every primary, to adopt them again.",
                 )),
             }
         }
@@ -223,6 +225,11 @@ fn unsafe_rules<'a>(
             continue;
         }
         doubt(DoubtKind::Unused(shards.iter().filter(|&shard| !rule.uses(shard)).collect()));
+        match rule {
+            TableRule::Sharded { key, sharding } => doubt(DoubtKind::Adopted { key, sharding }),
+            TableRule::Broadcast => doubt(DoubtKind::Copies),
+            TableRule::Whole(_) => {}
+        }
         if let Some(model) = shards.iter().find(|&shard| rule.uses(shard)).filter(|_| !missing.is_empty()) {
             verdict.empty_copies.push(EmptyCopies {
                 database: name.to_owned(),

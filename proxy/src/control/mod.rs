@@ -22,6 +22,7 @@ mod primaries;
 pub mod record;
 mod replica_status;
 mod rows;
+mod sequences;
 mod survey;
 mod table_names;
 mod writable;

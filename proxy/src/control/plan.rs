@@ -21,6 +21,9 @@ pub struct Plan {
     /// What is recorded first, one version lower, so that no proxy stores a row where another does not yet look.
     #[serde(skip)]
     pub(super) step: Option<Layout>,
+    /// The newest recorded layout.
+    #[serde(skip)]
+    pub(super) applied: Layout,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -69,6 +72,7 @@ impl Plan {
             empty_copies,
             refusals,
             step,
+            applied: applied.clone(),
         }
     }
 

@@ -2,16 +2,20 @@
 
 use futures_util::future::join_all;
 use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, Value};
+use mysql_async::{Conn, Row, Value};
 use rhumb_planner::{path, quote_name};
 use rhumb_rules::{Database, Key, Part, Reads, ShardList, Sharding};
 
 use super::connect::is_true;
+use super::contents::broadcast;
 use super::primaries::{Primaries, Primary};
-use super::{ControlError, Finding, SCRATCH_SCHEMA};
+use super::{ControlError, Finding, SCRATCH_SCHEMA, select};
 
 /// How many keys one query names.
 const BATCH: usize = 1000;
+/// How many rows of each shard an adopted table is judged by.
+const SAMPLE: usize = 100;
+const STOP_THE_PROXIES: &str = "Stop the proxies, apply, and start them again.";
 
 /// A table whose rows must be looked at before its new rule is allowed.
 pub struct Doubt<'a> {
@@ -25,6 +29,12 @@ pub struct Doubt<'a> {
 pub enum DoubtKind<'a> {
     /// It is adopted, and these shards, which its rule does not use, must have none of its rows.
     Unused(ShardList),
+    /// It is adopted, and its rows must look as if they had been spread by this rule.
+    Adopted { key: &'a str, sharding: &'a Sharding },
+    /// It is adopted as broadcast, so its copies must be alike.
+    Copies,
+    /// The table or sequence is to get its ids from elsewhere.
+    Renumbered,
     /// Some keys may change shards.
     Respread { key: &'a str, from: &'a Sharding, to: &'a Sharding },
 }
@@ -40,6 +50,11 @@ struct Stranded {
 pub async fn refusals(doubts: &[Doubt<'_>], primaries: &mut Primaries) -> Vec<Finding> {
     let mut findings = Vec::new();
     for doubt in doubts {
+        if let DoubtKind::Copies = doubt.kind {
+            let urls: Vec<_> = primaries.0.iter().map(|primary| (primary.group.as_str(), &primary.url)).collect();
+            findings.extend(broadcast::differing(&doubt.label, doubt.database, doubt.table, &urls).await);
+            continue;
+        }
         let each = primaries
             .0
             .iter_mut()
@@ -56,6 +71,12 @@ impl Doubt<'_> {
         let (label, is_here) = (&self.label, |shard: &u32| self.database.group(*shard) == group);
         let (key, from, to) = match self.kind {
             DoubtKind::Respread { key, from, to } => (key, from, to),
+            DoubtKind::Adopted { key, sharding } => return self.sample(conn, group, key, sharding).await,
+            DoubtKind::Copies => return Ok(None),
+            DoubtKind::Renumbered => {
+                let cause = format!("{label} would get its ids from elsewhere, while a running proxy hands out others");
+                return Ok(is_served(conn).await?.then(|| Finding::new(cause, STOP_THE_PROXIES)));
+            }
             DoubtKind::Unused(ref shards) => {
                 let mut filled = ShardList::default();
                 let tables = self.database.tables_a_shard(self.table);
@@ -94,11 +115,46 @@ impl Doubt<'_> {
         } else if was_served || is_served(conn).await? {
             Some(Finding::new(
                 format!("keys of {label} would change shards, and a running proxy may store such a key at any moment"),
-                "Stop the proxies, apply, and start them again.",
+                STOP_THE_PROXIES,
             ))
         } else {
             None
         })
+    }
+
+    /// A few misplaced rows are left to `check --connect`. If a third are, the rule is wrong.
+    async fn sample(
+        &self,
+        conn: &mut Conn,
+        group: &str,
+        key: &str,
+        sharding: &Sharding,
+    ) -> Result<Option<Finding>, ControlError> {
+        let (label, mut read, mut misplaced) = (&self.label, 0, 0);
+        for part in sharding.parts().filter(|part| self.database.group(part.shard) == group) {
+            let sql = format!("SELECT {} FROM {} LIMIT {SAMPLE}", quote_name(key), self.on(part));
+            let rows = match select::<Row>(conn, &sql).await {
+                Err(error) if error.lacks_column() => {
+                    return Ok(Some(Finding::new(format!("{label} has no column {key}"), "Correct the rule's key.")));
+                }
+                rows => rows?,
+            };
+            for row in rows {
+                let Some(Value::Bytes(bytes)) = row.as_ref(0) else { continue };
+                let (text, is_number) =
+                    (String::from_utf8_lossy(bytes), row.columns_ref()[0].column_type().is_numeric_type());
+                read += 1;
+                misplaced += usize::from(
+                    stored_key(sharding, &text, is_number).is_some_and(|key| sharding.part(key) != Some(part)),
+                );
+            }
+        }
+        Ok((misplaced * 3 > read).then(|| {
+            Finding::new(
+                format!("{label} was not spread by its rule: {misplaced} of {read} rows read on group {group} belong elsewhere"),
+                "Give it the key and the algorithm by which its rows were stored.",
+            )
+        }))
     }
 
     fn on(&self, part: Part) -> String {

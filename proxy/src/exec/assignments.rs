@@ -19,7 +19,7 @@ pub fn check_size(settings: &Settings) -> Result<(), SqlError> {
 impl Executor {
     /// Must come before the statement is queued.
     pub(super) fn lend_values(&self, connection: &mut Connection, plan: &DataPlan) {
-        if plan.assignments.as_ref().is_some_and(|assignments| assignments.sets_id) {
+        if plan.effects.reads_last_id || plan.assignments.as_ref().is_some_and(|assignments| assignments.sets_id) {
             connection.queue_prelude(&format!("DO LAST_INSERT_ID({})", self.values.last_insert_id));
         }
     }

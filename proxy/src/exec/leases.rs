@@ -179,6 +179,14 @@ impl Executor {
         Err(failure)
     }
 
+    /// Any, to work out a client's expressions within its time limit.
+    pub async fn lease_for_values<'s>(&mut self, snapshot: &'s Snapshot) -> Result<(&'s Arc<Group>, Lease), Failure> {
+        self.set_timed(true);
+        let lease = self.lease_anywhere(snapshot, None, Access::PrimaryRead, None).await;
+        self.set_timed(false);
+        lease.map(|(group, _, lease)| (group, lease))
+    }
+
     /// One connection for each group of `statements`. They are taken in group order, so two scatters never wait for
     /// each other, and before anything is sent, so a server that is down changes nothing.
     pub(super) async fn share_out<'s, S: Borrow<ShardStatement> + Clone>(

@@ -168,7 +168,7 @@ impl Executor {
         }
         self.update_status();
         self.take_view(plan, request, route);
-        self.deadline = self.statement_timeout.map(|limit| Instant::now() + limit);
+        self.set_timed(true);
         let start = (self.client.socket.outbox.mark(), self.transaction.is_untouched());
         let outcome = match self.attempt(plan, request, route).await {
             Err(failure) => Box::pin(self.retry(plan, request, route, start, failure)).await,
@@ -184,11 +184,17 @@ impl Executor {
             }
             done => done,
         };
-        self.deadline = None;
+        self.set_timed(false);
         if !self.assigned.is_empty() {
             self.keep_assigned();
         }
         outcome
+    }
+
+    /// Starts or ends the user's time limit, for the connections that are leased next.
+    #[inline]
+    fn set_timed(&mut self, is_timed: bool) {
+        self.deadline = self.statement_timeout.filter(|_| is_timed).map(|limit| Instant::now() + limit);
     }
 
     /// Notes what a read must see, or what a write changes.

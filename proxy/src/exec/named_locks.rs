@@ -70,6 +70,11 @@ impl Executor {
                 Box::new(NamedLocks { lease, group, held: Some(0), published: self.lock_connection.clone() })
             }
         };
+        // The statement may take a lock and then ask whose it is.
+        let own = (locks.lease.id(), self.values.connection_id);
+        if plan.effects.names_lock_holder && !self.values.lock_holders.contains(&own) {
+            self.values.lock_holders.push(own);
+        }
         let (before, mut encodings, mut answers) = (locks.held.take(), Vec::new(), Vec::new());
         let observe = |part: &Part| match part {
             Part::Column { definition, .. } => {

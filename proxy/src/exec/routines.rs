@@ -1,13 +1,18 @@
-//! Stored procedures and functions, and some triggers. They may leave anything on their connection, so it is reset after them.
+//! Stored procedures and functions, and some triggers. They may leave anything on their connection, so it is reset
+//! after them.
+
+use std::sync::Arc;
 
 use rhumb_planner::{Access, Assignments, Catalog, DataPlan, Flavor, Setting, refusal};
 use rhumb_rules::Part as TablePart;
 use rhumb_wire::{Done, Part, SqlError, StatusFlags};
 
 use super::{Executor, Request};
-use crate::backend::Connection;
+use crate::backend::{Connection, Purpose};
+use crate::cluster::Group;
 use crate::failure::Failure;
 
+const VARIABLES: &str = "performance_schema.user_variables_by_thread";
 const MORE: StatusFlags = StatusFlags::SERVER_MORE_RESULTS_EXISTS;
 
 impl Executor {
@@ -24,6 +29,7 @@ impl Executor {
             let cause = "the transaction has used another group, and a procedure could commit only its own part";
             return Err(refusal::because(cause, "call it first, or in a transaction of its own").into());
         }
+        self.check_sees_variables(group).await?;
         let mut lease = self.lease(group, None, Access::Write).await?;
         lease.is_private = true;
         if !self.values.autocommit {
@@ -66,6 +72,19 @@ impl Executor {
             Ok(done) => done.into_iter().for_each(|done| self.ok(done)),
             Err(lost @ Failure::Server(_)) if !was_open => return Err(lost.noting("what the routine did is unknown")),
             Err(failure) => return Err(failure),
+        }
+        Ok(())
+    }
+
+    /// Before anything runs, as the variables that it sets would otherwise be lost.
+    async fn check_sees_variables(&mut self, group: &Arc<Group>) -> Result<(), Failure> {
+        if self.snapshot.profile.dialect.flavor == Flavor::MariaDb {
+            return Ok(());
+        }
+        let mut own = group.lease(None, Purpose::Own, false).await?;
+        if own.select_if_allowed(&format!("SELECT COUNT(*) FROM {VARIABLES} WHERE FALSE")).await?.rows.is_empty() {
+            let cause = "the user variables that a stored program sets cannot be read back";
+            return Err(refusal::because(cause, format!("grant Rhumb's account SELECT on {VARIABLES}")).into());
         }
         Ok(())
     }
@@ -137,7 +156,7 @@ impl Executor {
         }
         let listing = match self.snapshot.profile.dialect.flavor {
             Flavor::MariaDb => "information_schema.user_variables WHERE",
-            Flavor::MySql => "performance_schema.user_variables_by_thread WHERE thread_id = PS_CURRENT_THREAD_ID() AND",
+            Flavor::MySql => &format!("{VARIABLES} WHERE thread_id = PS_CURRENT_THREAD_ID() AND"),
         };
         let sql = format!("SELECT LOWER(variable_name) FROM {listing} variable_value IS NOT NULL LIMIT 10000");
         let listed = connection.select_if_allowed(&sql).await?;

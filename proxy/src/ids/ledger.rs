@@ -19,6 +19,9 @@ const LARGEST_BLOCK: Id = 1 << 16;
 const EXACT_RAISES: u32 = 16;
 const RAISING_PAUSE: Duration = Duration::from_secs(10);
 
+/// In place of a proxy that must give its block up when it next asks.
+const NOBODY: u64 = 0;
+
 pub type Id = i128;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -169,7 +172,8 @@ impl Ledger {
     ) -> Result<Id, Reserved> {
         let still_holds =
             self.holders.iter().any(|holder| holder.proxy == proxy && holder.block.end == holding.block.end);
-        let is_kept = |holder: &Holder| now.on_server < holder.expires + if holder.block.is_empty() { 0 } else { KEPT };
+        let is_wanted = |holder: &Holder| !holder.block.is_empty() && holder.proxy != NOBODY;
+        let is_kept = |holder: &Holder| now.on_server < holder.expires + if is_wanted(holder) { KEPT } else { 0 };
         self.holders.retain(|holder| holder.proxy != proxy && is_kept(holder));
         if !still_holds || floor.is_some_and(|floor| floor > holding.block.start) {
             holding.block = 0..0;
@@ -213,10 +217,23 @@ impl Ledger {
         Ok(())
     }
 
+    /// Has no later block start below `floor`. Returns for how long other proxies may still use one that does.
+    pub fn raise(&mut self, proxy: u64, floor: Id, now: Moment) -> Duration {
+        self.next = self.next.max(floor);
+        self.holders.retain(|holder| holder.proxy != proxy);
+        let mut until = now.on_server;
+        for holder in self.holders.iter_mut().filter(|holder| holder.block.start < floor) {
+            holder.proxy = NOBODY;
+            until = until.max(if holder.block.is_empty() { 0 } else { holder.expires });
+        }
+        Duration::from_millis((until - now.on_server).min(STORED_LEASE))
+    }
+
     /// After a change to the table: has it start from the table's own counters again. It can go down only if nobody
     /// relies on it.
     pub fn restart(&mut self, proxy: u64, may_go_down: bool, now: Moment) {
         self.holders.retain(|holder| holder.proxy != proxy && now.on_server < holder.expires);
+        self.holders.iter_mut().for_each(|holder| holder.proxy = NOBODY);
         if may_go_down && self.holders.is_empty() {
             self.next = 1;
         }

@@ -4,7 +4,7 @@ mod ledger;
 mod store;
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use dashmap::DashMap;
 pub use ledger::{Id, Need};
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rhumb_planner::{Catalog, SequenceName, refusal};
 use rhumb_rules::{Part, Sequence as Defined};
 
-use self::ledger::{Holding, Reserved};
+use self::ledger::{Holding, Ledger, Moment, Reserved};
 use self::store::{MycatSequence, Row};
 use crate::backend::{Connection, Lease, Purpose};
 use crate::cluster::{Group, Snapshot};
@@ -95,7 +95,7 @@ impl Sequences {
                 Err(failure) => return Err(failure),
             }
         }
-        Err(Failure::server(format_args!("others keep taking the ids of sequence {}; try again", source.name.name)))
+        Err(source.contended())
     }
 
     /// `None` if another proxy came first.
@@ -131,26 +131,51 @@ impl Sequences {
         }
     }
 
+    /// Returns once no proxy generates an id from the source's sequence that its table may hold.
+    pub async fn rise_above(&self, source: Source<'_>) -> Result<(), Failure> {
+        let floor = source.floor().await?;
+        if let Some(Defined::Mycat { .. }) = source.name.defined {
+            let highest = [floor - 1];
+            let need = Need::Admit { ids: &highest, most: floor };
+            return self.serve(&self.get(source.name), source, need).await.map(drop);
+        }
+        let mut patience = Duration::ZERO;
+        self.edit(source, |ledger, _, now| patience = ledger.raise(self.proxy, floor, now)).await?;
+        tokio::time::sleep(patience).await;
+        Ok(())
+    }
+
     /// After a change of schema, ids go on from the table's own counters, so from 1 after a TRUNCATE.
     pub async fn restart(&self, source: Source<'_>, may_go_down: bool) -> Result<(), Failure> {
+        let may_go_down = may_go_down && source.name.defined.is_none();
+        self.edit(source, |ledger, is_unused, now| ledger.restart(self.proxy, may_go_down && is_unused, now)).await
+    }
+
+    /// Gives up this proxy's block, and changes the ledger if there is one. `change` is told whether no statement of
+    /// this proxy is using the sequence.
+    async fn edit(&self, source: Source<'_>, mut change: impl FnMut(&mut Ledger, bool, Moment)) -> Result<(), Failure> {
         let sequence = self.get(source.name);
         let _turn = sequence.asking.lock().await;
         *sequence.holding.lock() = Holding::default();
-        let may_go_down = may_go_down && source.name.defined.is_none() && Arc::strong_count(&sequence) == 2;
+        let is_unused = Arc::strong_count(&sequence) == 2;
         let mut connection = connect(source.snapshot.group_of(source.catalog, 0)).await?;
         for _ in 0..MOST_ATTEMPTS {
             let (row, before, now) = Row::read(&mut connection, &source.catalog.name, &source.name.name).await?;
             let mut ledger = before.clone();
-            ledger.restart(self.proxy, may_go_down, now);
+            change(&mut ledger, is_unused, now);
             if !row.exists() || ledger == before || row.write(&mut connection, &ledger).await? {
-                break;
+                return Ok(());
             }
         }
-        Ok(())
+        Err(source.contended())
     }
 }
 
 impl Source<'_> {
+    fn contended(&self) -> Failure {
+        Failure::server(format_args!("others keep taking the ids of sequence {}; try again", self.name.name))
+    }
+
     /// The least id that may be generated.
     pub async fn floor(&self) -> Result<Id, Failure> {
         let mut floor = if let Some(Defined::Own { start }) = self.name.defined { start.into() } else { 1 };
@@ -211,5 +236,5 @@ async fn ask_mycat(
 }
 
 async fn connect(group: &Group) -> Result<Lease, Failure> {
-    group.lease(None, Purpose::Sequences, true).await
+    group.lease(None, Purpose::Own, true).await
 }

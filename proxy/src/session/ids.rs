@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rhumb_planner::{
-    Action, Bound, Catalog, DataPlan, Definition, Draws, Gap, Hints, Lexed, Numbering, SequenceName, refusal,
+    Action, Bound, Catalog, DataPlan, Definition, Draws, Filled, Gap, Hints, Lexed, Numbering, SequenceName, refusal,
 };
 use rhumb_wire::{Parameter, Protocol, column_type};
 
@@ -51,6 +51,19 @@ impl Session {
         }
         let mend = "first run SET sql_mode = CONCAT(@@sql_mode, ',NO_AUTO_VALUE_ON_ZERO'), which keeps them";
         Err(refusal::because("each shard would by itself number the rows whose id is 0", mend).into())
+    }
+
+    /// Before a table takes another's name: no proxy may go on giving that name ids which the table holds.
+    pub(super) async fn raise_renamed_sequences(&self, definition: &Definition) -> Result<(), Failure> {
+        let (Executor { sequences, snapshot, .. }, catalog) = (&self.executor, &*definition.catalog);
+        for [from, to] in definition.renames.iter().filter(|[_, to]| definition.tables.contains(to)) {
+            let columns = catalog.table(from).map_or(&[][..], |table| &table.columns);
+            if columns.iter().any(|column| column.filled == Filled::AutoIncrement) {
+                let name = &SequenceName::of_table(catalog, to);
+                sequences.rise_above(Source { snapshot, catalog, name, table: Some(from) }).await?;
+            }
+        }
+        Ok(())
     }
 
     /// A failure leaves a sequence as it was, which is still safe. It goes down only when asked to, as the tables do not

@@ -1,6 +1,7 @@
 //! One client, from its login to its last command.
 
 mod cursors;
+mod define;
 mod desks;
 mod enquiries;
 mod handshake;
@@ -127,12 +128,13 @@ impl Session {
         let mut timer = self.idle_limit().map(|limit| Box::pin(tokio::time::sleep(limit)));
         // The buffers of a login are dropped, or each login would add to the spare ones.
         let has_desk = !std::mem::take(&mut self.is_new) || !inbox.unread().is_empty();
+        let holds_tables = self.holds_tables();
         let mut waiting = Waiting { executor: &mut self.executor, inbox, lexed, has_desk };
         // Its error says whether the client is told why it has to leave.
         let arrival = poll_fn(|context| {
             if process.is_killed() || timer.as_mut().is_some_and(|timer| timer.as_mut().poll(context).is_ready()) {
                 Poll::Ready(Err(false))
-            } else if self.shared.door.is_closing() && !waiting.executor.transaction.is_open() {
+            } else if self.shared.door.is_closing() && !waiting.executor.transaction.is_open() && !holds_tables {
                 Poll::Ready(Err(true))
             } else {
                 waiting.poll_command(context, &self.shared.desks).map(Ok)

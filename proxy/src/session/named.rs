@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use rhumb_planner::{Catalog, Hints, Lexed, Operand, Setting};
+use rhumb_planner::{Catalog, Dialect, Hints, Lexed, Operand, Setting};
 use rhumb_wire::SqlError;
 
 use super::prepared::{MOST_STATEMENTS, too_many_statements};
@@ -18,6 +18,7 @@ pub(super) struct NamedStatement {
     /// It keeps the database that it was prepared in, with its pin.
     database: Option<Arc<Catalog>>,
     pin: Hints,
+    dialect: Dialect,
 }
 
 /// By name in lower case.
@@ -55,7 +56,12 @@ impl Session {
             return Err(SqlError::new(1065, b"42000", "Query was empty").into());
         }
         Box::pin(self.check_preparable(&sql, &mut Lexed::default())).await?;
-        Ok(NamedStatement { sql, database: self.selection.catalog.clone(), pin: self.selection.pin })
+        Ok(NamedStatement {
+            sql,
+            database: self.selection.catalog.clone(),
+            pin: self.selection.pin,
+            dialect: self.dialect,
+        })
     }
 
     pub(super) async fn execute_named(
@@ -64,6 +70,7 @@ impl Session {
         operands: &[Operand],
         request: &Request<'_>,
     ) -> Result<(), Failure> {
+        self.check_reads_as_prepared(&named.sql, named.dialect)?;
         let (mut lexed, mut values) = (Lexed::default(), Vec::new());
         lexed.read(&named.sql, self.dialect, &[])?;
         if lexed.placeholder_count() != operands.len() {

@@ -215,12 +215,7 @@ impl Session {
 
     #[inline]
     async fn bind_and_act(&mut self, prepared: &mut Prepared, arguments: &[u8]) -> Result<(), Failure> {
-        if prepared.generation != self.executor.snapshot.generation {
-            Box::pin(self.plan_again(prepared)).await?;
-        }
-        // The text may yet have to be prepared on a server, which must read it as it was read here.
-        if prepared.dialect != self.dialect {
-            prepared.dialect = self.dialect;
+        if prepared.generation != self.executor.snapshot.generation || prepared.dialect != self.dialect {
             Box::pin(self.plan_again(prepared)).await?;
         }
         let parameters = prepared.bindings.read(arguments).map_err(|fault| self.hang_up(fault))?;
@@ -229,7 +224,8 @@ impl Session {
     }
 
     async fn plan_again(&mut self, prepared: &mut Prepared) -> Result<(), Failure> {
-        prepared.generation = u64::MAX;
+        self.check_reads_as_prepared(&prepared.sql, prepared.dialect)?;
+        (prepared.generation, prepared.dialect) = (u64::MAX, self.dialect);
         let (own, mut lexed) = (Selection::of(prepared.database.clone(), &self.account), Lexed::default());
         let plan = self.plan_in(own, &prepared.sql, &mut lexed).await?;
         if lexed.placeholder_count() != prepared.lexed.placeholder_count() {
@@ -237,6 +233,11 @@ impl Session {
         }
         (prepared.plan, prepared.lexed, prepared.generation) = (plan, lexed, self.executor.snapshot.generation);
         Ok(())
+    }
+
+    /// The text may yet have to be prepared on a server, which would read it under the session's present settings.
+    pub(super) fn check_reads_as_prepared(&self, sql: &[u8], then: Dialect) -> Result<(), Failure> {
+        if self.dialect.reads_alike(then, sql) { Ok(()) } else { Err(reads_differently()) }
     }
 
     /// Reads and plans one statement with `own` in place of the session's database.
@@ -276,5 +277,5 @@ pub(super) fn not_preparable() -> SqlError {
 }
 
 fn reads_differently() -> Failure {
-    syntax_error("the statement reads differently in the present SQL mode; prepare it again")
+    syntax_error("the statement reads differently in the present SQL mode or character set; prepare it again")
 }

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use rhumb_planner::{
-    Access, Action, Context, Definition, Hints, Lexed, Plan, Role, Statement, TransactionStep, refusal,
-};
+use rhumb_planner::{Access, Action, Context, Hints, Lexed, Plan, Role, Statement, TransactionStep, refusal};
 use rhumb_wire::{Done, Protocol, SqlError, StatusFlags};
 
 use super::Session;
@@ -77,7 +75,7 @@ impl Session {
         }
     }
 
-    async fn refresh(&mut self) -> Result<(), Failure> {
+    pub(super) async fn refresh(&mut self) -> Result<(), Failure> {
         // What keeps a refresh from working is logged by the one in the background.
         let _ = self.shared.cluster.refresh().await;
         if self.shared.cluster.renew(&mut self.executor.snapshot) { self.follow_rules() } else { Ok(()) }
@@ -158,6 +156,9 @@ impl Session {
     async fn act_on_session(&mut self, action: &Action, request: &Request<'_>) -> Result<(), Failure> {
         let done = match action {
             Action::Show(_) | Action::ExplainRoute(_) => return self.show(action, request),
+            Action::Define(definition) if self.lags_behind_apply(definition).await? => {
+                return Box::pin(self.define_anew(definition, request)).await;
+            }
             Action::Define(definition) => self.define(definition, request).await?,
             Action::Maintain(plan) if !plan.only_reads && self.selection.pin.role == Some(Role::Replica) => {
                 return Err(refusal::because("only CHECK TABLE can run on replicas", "leave out @replica").into());
@@ -179,20 +180,6 @@ impl Session {
         }
         self.executor.ok(done);
         Ok(())
-    }
-
-    async fn define(&mut self, definition: &Definition, request: &Request<'_>) -> Result<Done, Failure> {
-        if request.shard.is_some() || self.selection.pin.role == Some(Role::Replica) {
-            return Err(refusal::because("a change of schema must reach every shard", "run it unpinned").into());
-        }
-        self.check_zeros_are_kept(definition)?;
-        self.executor.transaction.commit().await?;
-        let outcome = self.executor.define(definition, request).await;
-        self.restart_sequences(definition, outcome.is_ok()).await;
-        // If that fails, they notice at their next regular reading.
-        let _ = self.executor.snapshot.group_of(&definition.catalog, 0).announce_new_tables().await;
-        self.refresh().await?;
-        outcome
     }
 
     async fn step(&mut self, step: &TransactionStep) -> Result<(), Failure> {

@@ -1,6 +1,6 @@
 //! Statements about the session itself, which need no shard.
 
-use rhumb_planner::{Access, Operand, Outgoing, SessionStep, Target, quote_name};
+use rhumb_planner::{Operand, Outgoing, SessionStep, Target, quote_name};
 use rhumb_wire::{Done, Protocol, SqlError};
 
 use super::Session;
@@ -137,7 +137,7 @@ impl Session {
         if !outgoing.parameters.is_empty() {
             return Err(SqlError::new(1210, b"HY000", "Incorrect arguments: bind a whole number by itself").into());
         }
-        let (group, _, mut lease) = executor.lease_anywhere(&snapshot, None, Access::PrimaryRead, None).await?;
+        let (group, mut lease) = executor.lease_for_values(&snapshot).await?;
         let values = lease.select(&outgoing.sql).await;
         executor.transaction.take_back(group, lease);
         values

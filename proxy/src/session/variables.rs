@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rhumb_planner::{
-    AUTOCOMMIT_VALUE, Access, Action, Charset, Dialect, Hints, IDLE_LIMITS, Outgoing, SetPlan, Setting, Target,
-    quote_string, refusal,
+    AUTOCOMMIT_VALUE, Action, Charset, Dialect, Hints, IDLE_LIMITS, Outgoing, SetPlan, Setting, Target, quote_string,
+    refusal,
 };
 use rhumb_wire::{Capabilities, Done, SqlError};
 
@@ -69,7 +69,7 @@ impl Session {
                 executor.fix_characteristics();
             }
             template.render(&request.statement, &Target::new(None, 0, &executor.values), &mut outgoing);
-            let (group, _, mut lease) = executor.lease_anywhere(&snapshot, None, Access::PrimaryRead, None).await?;
+            let (group, mut lease) = executor.lease_for_values(&snapshot).await?;
             let outcome = self.assign(&mut lease, &outgoing, plan, request).await;
             self.executor.transaction.take_back(group, lease);
             (done, autocommit) = outcome?;
@@ -142,7 +142,7 @@ impl Session {
             match &setting {
                 Setting::User(name) if name == AUTOCOMMIT_VALUE => autocommit = Some(switch(&value)?),
                 Setting::System(name) if name == "last_insert_id" => {
-                    // It has no default to go back to, and no statement sees the connection's own.
+                    // It has no default to go back to, and a statement that could see it is lent the client's.
                     connection.assume(connection.settings().restored(&[setting], &Settings::default()));
                     values.last_insert_id = value.parse().unwrap_or(0);
                 }

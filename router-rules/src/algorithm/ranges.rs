@@ -71,6 +71,9 @@ impl Range {
         // The first character may be a minus sign.
         let dash = text.match_indices('-').map(|(at, _)| at).find(|&at| at > 0);
         let (low, high) = dash.map_or((text, text), |at| (&text[..at], &text[at + 1..]));
+        if low.len() == 3 && low.starts_with('0') && bound(low).is_some() {
+            return Err(Problem::new("a comma starts another range, and cannot mark thousands", "Write 10_000"));
+        }
         match bound(low).zip(bound(high)) {
             Some((low, high)) if low <= high => Ok(Self { low, high, shard }),
             Some(_) => {

@@ -98,7 +98,7 @@ impl Database {
         let shards: Vec<u32> = nodes.iter().filter_map(|node| self.shard_of(node)).collect();
         let (is_global, rule) = (table.is("type", "global"), table.get("rule"));
         match (&shards[..], rule) {
-            _ if table.get("subTables").is_some() => Err("it has subTables".to_owned()),
+            _ if table.get("subTables").is_some() => Err("it has subTables, whose rule must be written by hand with `tables` and `name`".to_owned()),
             ([], _) => Err("it has no dataNode".to_owned()),
             (&[only], _) => Ok(Placement::Whole(only)),
             _ if is_global => {

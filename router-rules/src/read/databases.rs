@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::tables::TableOptions;
 use super::{Field, Node, Section, Shape, check_reference, names_of, sequences, tables};
 use crate::fault::quoted;
 use crate::layout::{Placement, schema_names};
-use crate::{Database, DatabaseOptions, Layout, MAX_SHARDS, Naming, Shards, TableOptions, names};
+use crate::{Database, DatabaseOptions, Layout, MAX_SHARDS, Naming, Sequences, Shards, names};
 
 const PLACEMENT_EXAMPLE: &str = "placement = { a = \"0-63\", b = \"64-127\" }";
 const NAMING: Shape = Shape::Either(&Shape::Text, &Shape::List(&Shape::Text));
@@ -38,11 +39,16 @@ pub fn read(entries: &[Node], groups: Option<&[&str]>) -> (Layout, BTreeMap<Stri
         rest.push((node.name, sequences, tables));
     }
     // Last, as a sequence may name a shard of any database.
-    let options = rest.into_iter().map(|(name, sequences, tables)| {
-        let sequences = sequences::read(&sequences, name, &names_of(entries), &layout);
-        (name.to_owned(), DatabaseOptions { sequences, tables })
-    });
-    let options = options.collect();
+    let mut options = BTreeMap::<_, DatabaseOptions>::new();
+    for (name, sequences, tables) in rest {
+        let named = sequences::read(&sequences, name, &names_of(entries), &layout);
+        let of_tables = tables.iter().filter_map(|(table, own)| Some((table.clone(), own.sequence.clone()?))).collect();
+        if let Some(database) = layout.databases.get_mut(name) {
+            database.sequences = Sequences { named, of_tables };
+        }
+        let unique_per_shard = tables.into_iter().map(|(table, own)| (table, own.unique_per_shard)).collect();
+        options.insert(name.to_owned(), DatabaseOptions { unique_per_shard });
+    }
     (layout, options)
 }
 

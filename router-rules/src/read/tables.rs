@@ -6,7 +6,7 @@ use super::rule::RuleSection;
 use super::{Field, Node, Shape, check_reference, names_of};
 use crate::fault::quoted;
 use crate::layout::Tables;
-use crate::{Sharding, Shards, TableOptions, TableRule, names};
+use crate::{Sharding, Shards, TableRule, names};
 
 const EXAMPLES: &str = "{ key = \"user_id\" } or { broadcast = true }";
 
@@ -19,6 +19,11 @@ pub const FIELDS: &[Field] = &[
     Field::new("sequence", Shape::Text, "The one of the database's sequences that generated ids come from."),
     Field::new("unique_per_shard", Shape::List(&Shape::Text), "UNIQUE keys that need to hold only within a shard."),
 ];
+
+pub struct TableOptions {
+    pub sequence: Option<String>,
+    pub unique_per_shard: Vec<String>,
+}
 
 /// What the tables of one database may refer to.
 pub struct Context<'a> {

@@ -96,11 +96,11 @@ fn nodes_hosts_tables_users_and_sequences() {
     assert_eq!(rules.users["app"].databases, ["shop", "blog"]);
     for database in ["shop", "blog"] {
         assert_eq!(
-            rules.options[database].sequences["ORDERS"],
+            rules.layout.databases[database].sequences().named["ORDERS"],
             Sequence::Mycat { group: "host1".into(), schema: "db0".into() }
         );
     }
-    assert_eq!(rules.options["shop"].table("orders").unwrap().sequence.as_deref(), Some("ORDERS"));
+    assert_eq!(rules.layout.databases["shop"].sequences().of_table("orders"), Some("ORDERS"));
 }
 
 #[test]
@@ -209,14 +209,17 @@ fn sequences_go_on_from_a_file_or_are_shared_on_any_node() {
         "sequence_conf.properties" => "ORDERS.HISIDS=\nORDERS.MINID=1\nORDERS.MAXID=9000\nORDERS.CURID=4999".into(),
         _ => text.replace("Type\">1", "Type\">0").into(),
     });
-    assert_eq!(read(in_file.unwrap()).0.options["shop"].sequences["ORDERS"], Sequence::Own { start: 5000 });
+    assert_eq!(
+        read(in_file.unwrap()).0.layout.databases["shop"].sequences().named["ORDERS"],
+        Sequence::Own { start: 5000 }
+    );
     let apart = "<dataNode name='ids' dataHost='host2' database='ids'/><dataNode name=\"blog\"";
     let (rules, _) = import(
         "1.6",
         &[("GLOBAL=dn1", "GLOBAL=ids"), ("ORDERS=dn1", "ORDERS=dn9"), ("<dataNode name=\"blog\"", apart)],
     );
     assert_eq!(
-        rules.options["shop"].sequences["GLOBAL"],
+        rules.layout.databases["shop"].sequences().named["GLOBAL"],
         Sequence::Mycat { group: "host2".into(), schema: "ids".into() }
     );
     assert_eq!(rules.layout.databases["shop"].table("mycat_sequence"), Some(&TableRule::Whole(8)));

@@ -68,7 +68,7 @@ fn a_shard_answers_to_its_name_and_its_number() {
 }
 
 #[test]
-fn sequences_and_table_options_are_no_part_of_the_layout() {
+fn sequences_are_stored_with_the_layout_and_accepted_keys_are_not() {
     let plain = "names = 'dn{shard+1}'\ntables.orders.key = 'k'";
     let rules = shop(
         2,
@@ -80,17 +80,15 @@ fn sequences_and_table_options_are_no_part_of_the_layout() {
         sequences = {{ Orders = {{ mycat = 'dn2' }}, FAR = {{ mycat = 'shop:0' }}, OWN = {{ start = 5000 }} }}"
         ),
     );
-    assert_eq!(rules.layout, shop(2, plain).layout);
-    let options = &rules.options["shop"];
+    let stored = serde_json::to_string(&rules.layout).unwrap();
+    assert_eq!(serde_json::from_str::<rhumb_rules::Layout>(&stored).unwrap(), rules.layout);
+    assert_eq!(shop(2, &format!("{plain}\ntables.orders.unique_per_shard = ['a']")).layout, shop(2, plain).layout);
+    let sequences = rules.layout.databases["shop"].sequences();
     let shared = |schema: &str| Sequence::Mycat { group: "a".into(), schema: schema.into() };
     assert_eq!(
-        ["ORDERS", "FAR", "OWN"].map(|name| options.sequences[name].clone()),
+        ["ORDERS", "FAR", "OWN"].map(|name| sequences.named[name].clone()),
         [shared("s1"), shared("s0"), Sequence::Own { start: 5000 }]
     );
-    let orders = options.table("ORDERS").unwrap();
-    assert_eq!(
-        (orders.sequence.as_deref(), &orders.unique_per_shard[..]),
-        (Some("ORDERS"), &["by_code".to_owned()][..])
-    );
-    assert_eq!(options.table("notes").unwrap().sequence.as_deref(), Some("OWN"));
+    assert_eq!(["ORDERS", "notes"].map(|table| sequences.of_table(table)), [Some("ORDERS"), Some("OWN")]);
+    assert_eq!(rules.options["shop"].unique_per_shard("ORDERS"), ["by_code"]);
 }

@@ -79,7 +79,7 @@ async fn a_field_list_names_the_users_own_columns() {
         }
         assert_eq!(String::from_utf8(listed).unwrap(), expected);
     }
-    for table in ["gold", "mysql.user", "mysql`.`user", "_rhumb_jobs", ""] {
+    for table in ["gold", "mysql.user", "mysql`.`user", "_rhumb_none", ""] {
         let refusal = client.command(Command::FIELD_LIST, format!("{table}\0").as_bytes()).await.unwrap_err();
         assert!([1146, 1235].contains(&refusal.code), "{table}: {refusal}");
     }

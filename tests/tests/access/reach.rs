@@ -155,6 +155,10 @@ async fn a_servers_paths_and_secrets_read_as_null_and_are_not_listed() {
             assert!(at.is_none(), "{sql} shows {:.120}", at.unwrap());
         }
     }
+    // Only MariaDB has that table.
+    let listed = answer(&mut client, "SELECT variable_name FROM information_schema.global_variables", false).await;
+    assert_eq!(listed.is_ok(), site.cluster.flavour() == rhumb_tests::Flavour::MariaDb);
+    assert!(!listed.is_ok_and(|names| names.contains("DATADIR") || !names.contains("AUTOCOMMIT")));
     assert_eq!(answer(&mut client, "SHOW VARIABLES LIKE 'LOCAL\\_infile'", false).await.unwrap(), "local_infile ON");
     // A driver that asks for the socket in order to use it would leave the proxy behind.
     let mut eager = Conn::new(site.login("app").prefer_socket(true)).await.unwrap();

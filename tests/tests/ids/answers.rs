@@ -13,6 +13,7 @@ const PLAIN: &[&str] = &[
     "INSERT INTO $t (id, user_id) VALUES ({-5}, 1); INSERT INTO $t (user_id) VALUES ({2})",
     "INSERT INTO $t (id, user_id) VALUES ({30} + 3, 1); INSERT INTO $t (id, user_id) VALUES (NULLIF({1}, 1), 2)",
     "INSERT INTO $t (user_id) VALUES ({1} + 1), ({2} + 1); INSERT INTO $t (user_id, n) VALUES ({1}, LAST_INSERT_ID())",
+    "INSERT INTO $t (user_id, n) VALUES ({1}, (SELECT id FROM (SELECT 3 AS id) three))",
     "BEGIN; INSERT INTO $t (user_id) VALUES ({1}), ({2}); ROLLBACK; INSERT INTO $t (user_id) VALUES ({3})",
     "SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO'; INSERT INTO $t (id, user_id) VALUES ({0}, 1);
      INSERT INTO $t (id, user_id) VALUES ({NULL}, 2)",

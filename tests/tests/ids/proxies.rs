@@ -191,3 +191,19 @@ async fn a_planned_switch_over_fails_no_insert() {
     first.and(second).unwrap();
     load.verify(&cluster).await;
 }
+
+#[tokio::test]
+async fn a_table_that_is_swapped_in_gets_no_id_that_it_holds() {
+    let cluster = CLUSTER.get().await;
+    let (other, mut client) = (cluster.start_another_proxy().await, cluster.client().await);
+    for table in ["swapped", "shadow"] {
+        run(&mut client, &creation(table)).await;
+    }
+    // On another shard than the rows to come, and far above them.
+    let rows: Vec<_> = (1..20_000).map(|id| format!("({id}, 1)")).collect();
+    run(&mut client, &format!("INSERT INTO shadow (id, user_id) VALUES {}", rows.join(","))).await;
+    hold_block(&cluster, &other, "swapped").await;
+    let mut writer = other.client().await;
+    run(&mut client, "RENAME TABLE swapped TO retired, shadow TO swapped").await;
+    assert!(insert(&mut writer, "swapped", 2).await >= 20_000);
+}

@@ -155,6 +155,56 @@ async fn routines_leave_nothing_on_their_connection() {
 }
 
 #[tokio::test]
+async fn code_that_runs_unseen_meets_only_its_own_clients_state() {
+    let cluster = NARROW.exclusive().await;
+    let mut admin = cluster.primary("a").connect_as_admin().await.unwrap();
+    for sql in [
+        "SET GLOBAL log_bin_trust_function_creators = 1",
+        "USE shop_0",
+        "CREATE TABLE counted (id INT AUTO_INCREMENT PRIMARY KEY) AUTO_INCREMENT = 555",
+        "CREATE TABLE stamped (n INT); CREATE TABLE chained (n INT); CREATE TABLE calling (n INT)",
+        "CREATE FUNCTION marking(n INT) RETURNS INT DETERMINISTIC RETURN (@mark := n)",
+        "CREATE TRIGGER stamping BEFORE INSERT ON stamped FOR EACH ROW SET NEW.n = LAST_INSERT_ID()",
+        "CREATE TRIGGER marked BEFORE INSERT ON calling FOR EACH ROW SET NEW.n = marking(NEW.n)",
+        "CREATE TRIGGER chaining AFTER INSERT ON chained FOR EACH ROW INSERT INTO calling VALUES (NEW.n)",
+        "CREATE VIEW marks AS SELECT marking(3) AS n; CREATE VIEW last AS SELECT LAST_INSERT_ID() AS n",
+        "CREATE VIEW further AS SELECT * FROM marks",
+    ] {
+        run(&mut admin, sql).await;
+    }
+    let (mut first, mut second) = (cluster.client_of("shop:0").await, cluster.client_of("shop:0").await);
+    // An unknown table has the catalog read again.
+    run(&mut first, "SELECT * FROM further").await;
+    for sql in ["INSERT INTO calling VALUES (1)", "INSERT INTO chained VALUES (2)", "SELECT * FROM further"] {
+        run(&mut first, sql).await;
+        assert_eq!(one::<Option<u8>>(&mut second, "SELECT MAX(@mark) FROM calling").await, None, "after {sql}");
+    }
+    for (sql, own) in [
+        ("INSERT INTO stamped VALUES (9)", "SELECT n FROM stamped"),
+        ("DO 0", "SELECT n FROM last"),
+        ("DO 0", "SHOW VARIABLES LIKE 'last_insert_id'"),
+    ] {
+        run(&mut first, "INSERT INTO counted VALUES ()").await;
+        run(&mut second, sql).await;
+        let row: mysql_async::Row = one(&mut second, own).await;
+        assert_eq!(row.get::<u32, _>(row.len() - 1), Some(0), "{own}");
+    }
+    run(&mut admin, "DROP TABLE counted, stamped, chained, calling; DROP VIEW marks, last, further").await;
+}
+
+#[tokio::test]
+async fn a_statement_that_would_now_read_differently_is_refused() {
+    let mut client = NARROW.get().await.client().await;
+    let statement = client.prep("SELECT 1 || 0").await.unwrap();
+    run(&mut client, "PREPARE s FROM 'SELECT 1 || 0'; SET sql_mode = 'PIPES_AS_CONCAT'").await;
+    let errors =
+        [client.exec_drop(&statement, ()).await.unwrap_err(), client.query_drop("EXECUTE s").await.unwrap_err()];
+    assert!(errors.iter().all(|error| error.to_string().contains("prepare it again")), "{errors:?}");
+    run(&mut client, "SET sql_mode = DEFAULT").await;
+    assert_eq!(client.exec_first(&statement, ()).await.unwrap(), Some(1));
+}
+
+#[tokio::test]
 async fn temporary_tables_belong_to_their_session_and_end_with_it() {
     let cluster = NARROW.exclusive().await;
     let ([a, b], mut first, mut second) = (fresh_keys(), cluster.client().await, cluster.client().await);

@@ -143,3 +143,19 @@ async fn finds_privileges_that_serving_needs() {
     }
     assert_eq!(lacks().await, []);
 }
+
+#[tokio::test]
+async fn finds_a_copy_of_a_broadcast_table_that_differs() {
+    let servers = Servers::in_use().await;
+    let creation = "CREATE TABLE city (name TEXT, place POINT, facts JSON, seen TIMESTAMP NULL);
+        INSERT INTO city VALUES ('a', POINT(1, 2), '[1]', '2020-01-02'), (NULL, NULL, NULL, NULL)";
+    on_every_shard(&servers, creation).await;
+    assert_notes(&servers, &servers.rules, &[], &["all 4 sharded rows were checked"]).await;
+    servers.execute("b", "UPDATE shop_2.city SET name = '' WHERE name IS NULL").await;
+    assert_findings(
+        &servers,
+        &servers.rules,
+        &["2 different sets of rows, such as 2 on shards 0-1, 3, and 2 on shard 2"],
+    )
+    .await;
+}

@@ -114,13 +114,24 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn check_calls(&mut self, action: &mut Action) -> Result<(), SqlError> {
-        let plan = match action {
+        let mut plan = match action {
             Action::Define(definition) if definition.is_broadcast && definition.kind == DefinitionKind::Alter => {
                 return self.check_new_columns();
             }
             Action::Data(plan) => Some(plan),
             _ => None,
         };
+        if let Some(plan) = plan.as_mut().filter(|plan| !plan.is_about_schema) {
+            let tables: Vec<_> = (0..self.analysis.sources.len()).filter_map(|source| self.table_of(source)).collect();
+            let fires_triggers = plan.access == Access::Write && tables.iter().any(|table| table.has_triggers);
+            let call = self.stored_call.clone().or_else(|| tables.iter().find_map(|view| view.calls.clone()));
+            plan.effects.reads_last_id = fires_triggers
+                || call.is_some()
+                || plan.effects.lists_variables
+                || tables.iter().any(|view| view.reads_last_id);
+            plan.is_lookup &= !plan.effects.reads_last_id;
+            self.stored_call = call;
+        }
         if !self.lock_calls.is_empty()
             && plan.as_ref().is_none_or(|plan| plan.named_locks.is_none() || plan.catalog.is_some())
         {

@@ -80,8 +80,10 @@ impl Builder<'_, '_> {
             self.check_reach_of_definition(rest)?;
             self.name_constraints(&catalog, name, rest)?;
         }
+        let is_renaming = matches!(kind, DefinitionKind::Alter | DefinitionKind::Swap);
+        let renames = if is_renaming { self.journeys(&catalog, &names) } else { Vec::new() };
         let lowers_ids = declared.sets_counter || matches!(kind, DefinitionKind::Drop | DefinitionKind::Truncate);
-        Ok(Definition { lowers_ids, numbers_zeros, ..self.definition(catalog, span, kind, names) })
+        Ok(Definition { lowers_ids, numbers_zeros, renames, ..self.definition(catalog, span, kind, names) })
     }
 
     /// MariaDB's WAIT n and NOWAIT may follow the table's name.
@@ -90,8 +92,8 @@ impl Builder<'_, '_> {
         end.min(self.syntax.all().end)
     }
 
-    /// The rule of a table's last name must accept the keys that the rule of its first did.
-    fn check_renamed_keys(&self, catalog: &Catalog, pairs: &[TableName]) -> Result<(), SqlError> {
+    /// Each table's first and last name, from old and new names in turn.
+    fn journeys(&self, catalog: &Catalog, pairs: &[TableName]) -> Vec<[String; 2]> {
         let mut journeys: Vec<[String; 2]> = Vec::new();
         for pair in pairs.chunks_exact(2) {
             let [from, to] = [pair[0], pair[1]].map(|name| catalog.fold(&self.syntax.name(name.table())));
@@ -100,7 +102,12 @@ impl Builder<'_, '_> {
                 None => journeys.push([from, to]),
             }
         }
-        journeys.iter().try_for_each(|[first, last]| {
+        journeys
+    }
+
+    /// The rule of a table's last name must accept the keys that the rule of its first did.
+    fn check_renamed_keys(&self, catalog: &Catalog, pairs: &[TableName]) -> Result<(), SqlError> {
+        self.journeys(catalog, pairs).iter().try_for_each(|[first, last]| {
             let table = catalog.table(first).cloned().unwrap_or_default();
             keys::check(catalog, Some(first), last, table, &Declarations::default())
         })
@@ -133,6 +140,7 @@ impl Builder<'_, '_> {
             kind,
             lowers_ids: false,
             numbers_zeros: false,
+            renames: Vec::new(),
             tables,
             uses: self
                 .sorted_names(&catalog, names.iter())

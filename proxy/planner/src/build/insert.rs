@@ -56,6 +56,7 @@ impl Builder<'_, '_> {
         let needs = self.analysis.needs(first_in_updates..self.analysis.sources.len());
         let is_alone = self.check_updates_alone(&insert, &needs).and_then(|()| self.check_unambiguous(&insert));
         self.check_given(insert.target, &insert.columns)?;
+        self.check_id_is_not_read(&insert)?;
         // Which rows a query gives first, and so which duplicates win, may differ from copy to copy.
         let is_alike = self.copies_stay_alike(&[insert.target], true) == Some(true)
             && !(matches!(insert.values, Values::Selected(_))
@@ -261,6 +262,29 @@ impl Builder<'_, '_> {
         let literals =
             |position| self.literals_at(&insert.values, position).into_iter().filter(Option::is_some).collect();
         plan.ids = position.map_or(vec![None], literals);
+    }
+
+    /// One server would give such a value the column as it is before it has a generated id.
+    fn check_id_is_not_read(&self, insert: &Insert) -> Result<(), SqlError> {
+        let (syntax, Some(Numbering { column, .. })) = (self.syntax, self.numbering(insert.target)) else {
+            return Ok(());
+        };
+        let values = match &insert.values {
+            Values::Selected(_) => &[],
+            Values::Rows(_) => std::slice::from_ref(&insert.body),
+            Values::Assigned(values) => &values[..],
+        };
+        let is_id = |&at: &usize| syntax.is_name(at) && same_name(&syntax.name(at), &column);
+        let mut subqueries: Vec<Span> = insert.subqueries.iter().map(|query| query.span).collect();
+        subqueries.sort_unstable_by_key(|span| span.start);
+        let is_outside =
+            |at| subqueries.get(subqueries.partition_point(|span| span.end <= at)).is_none_or(|span| at < span.start);
+        match values.iter().flat_map(|&value| syntax.words(value)).filter(is_id).any(is_outside) {
+            true => {
+                Err(refusal::because(format!("a value names the generated column {column}"), "set it with an UPDATE"))
+            }
+            false => Ok(()),
+        }
     }
 
     /// Where each row's id is, or would go. `None` unless the rows are listed, with literals for their ids.

@@ -32,6 +32,7 @@ use std::sync::Arc;
 
 use rhumb_wire::SqlError;
 
+pub(crate) use self::reach::hidden_pattern;
 use crate::analysis::{Analysis, Block, Root};
 use crate::plan::{Access, Action, DataPlan, Effects, Plan, Scatter, Spread, TemporaryTables};
 use crate::routing::KeyList;

@@ -30,8 +30,9 @@ const PRIVILEGED_STARTS: &str = "character_set_filesystem connect_ default_maste
     immediate_server_version innodb_ft_user_stopword_table log_ original_ rbr_exec_mode require_row_format \
     slow_query_log sql_require_primary_key system_versioning_insert_history xa_detach_on_prepare";
 
-/// Without arguments, they would give the account and the schema of the server connection.
-const OF_THE_CONNECTION: &[&str] = &["DATABASE", "SCHEMA", "SESSION_USER", "SYSTEM_USER", "USER"];
+/// Without arguments, they would tell of the server connection, or of its last client.
+const OF_THE_CONNECTION: &[&str] =
+    &["DATABASE", "FOUND_ROWS", "LAST_INSERT_ID", "ROW_COUNT", "SCHEMA", "SESSION_USER", "SYSTEM_USER", "USER"];
 
 fn starts_with_any(name: &str, starts: &str) -> bool {
     starts.split(' ').any(|start| name.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start)))
@@ -46,6 +47,11 @@ pub(super) fn is_hidden_variable(name: &str) -> bool {
     starts_with_any(name, HIDDEN_STARTS) || HIDDEN_ENDS.split(' ').any(|end| name.ends_with(end))
 }
 
+/// A regular expression for the names of hidden variables.
+pub(crate) fn hidden_pattern() -> String {
+    format!("'^({})|({})$'", HIDDEN_STARTS.replace(' ', "|"), HIDDEN_ENDS.replace(' ', "|"))
+}
+
 /// Whether a session variable is out of a client's reach, whatever Rhumb's account may set.
 pub(super) fn is_servers_own(name: &str) -> bool {
     is_hidden_variable(name) || starts_with_any(name, PRIVILEGED_STARTS)
@@ -54,14 +60,14 @@ pub(super) fn is_servers_own(name: &str) -> bool {
 impl Builder<'_, '_> {
     /// Keeps hidden variables from a SHOW VARIABLES or STATUS, and from its condition, which starts `filter`.
     pub(super) fn hide_variables(&mut self, filter: Span) -> Result<(), SqlError> {
-        let (syntax, [starts, ends]) = (self.syntax, [HIDDEN_STARTS, HIDDEN_ENDS].map(|list| list.replace(' ', "|")));
+        let syntax = self.syntax;
         let condition = match filter.is_empty() {
             true => "TRUE",
             false if syntax.is(filter.start, "LIKE") && filter.len() == 2 => "Variable_name LIKE ",
             false if syntax.is(filter.start, "WHERE") => "",
             false => return Err(syntax.fault(filter.start)),
         };
-        let with = format!(" WHERE IF(Variable_name REGEXP '^({starts})|({ends})$', FALSE, ({condition}");
+        let with = format!(" WHERE IF(Variable_name REGEXP {}, FALSE, ({condition}", hidden_pattern());
         let (keyword, end) =
             (Span::new(filter.start, filter.end.min(filter.start + 1)), filter.starting_at(filter.end));
         let edits = [(keyword, with.as_str()), (end, "))")];

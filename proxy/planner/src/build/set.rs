@@ -107,7 +107,7 @@ impl Builder<'_, '_> {
             return Ok(Action::Data(Box::new(self.values_plan(span, &values, block))));
         } else if !self.analysis.sources.is_empty() {
             return Err(refusal::because("a SET of system variables cannot read tables", "set a user variable first"));
-        } else if kept.is_empty() && plan.autocommit.is_none() && plan.consistency.is_none() {
+        } else if body.is_empty() {
             return Err(syntax.fault(span.end));
         }
         for item in kept {
@@ -190,6 +190,9 @@ impl Builder<'_, '_> {
                 && syntax.name(value.start).eq_ignore_ascii_case("InnoDB")
         {
             self.fix(value);
+        } else if self.keeps_default(&name, value) {
+            self.fix(value);
+            return Ok(Vec::new());
         } else if is_servers_own(&name) {
             return Err(refusal::because(format!("{name} cannot be set"), "it reaches beyond the database"));
         } else if name == "sql_log_bin" {
@@ -201,7 +204,20 @@ impl Builder<'_, '_> {
                 "server connections are shared between clients",
             ));
         }
-        Ok(vec![self.canonical(&name)])
+        // Setting the first also sets the second.
+        let linked = (name == "max_join_size").then_some("sql_big_selects");
+        Ok([&*name].into_iter().chain(linked).map(|name| self.canonical(name)).collect())
+    }
+
+    /// Whether a variable that cannot be changed is only given the value that it has.
+    fn keeps_default(&self, name: &str, value: Span) -> bool {
+        let is = |word: &str| value.len() == 1 && self.syntax.name(value.start).eq_ignore_ascii_case(word);
+        match name {
+            "sql_log_bin" => self.switch(value) == Some(true),
+            "profiling" => is("DEFAULT") || self.switch(value) == Some(false),
+            "completion_type" => is("DEFAULT") || is("0") || is("NO_CHAIN"),
+            _ => is("DEFAULT") && REFUSED.contains(&name),
+        }
     }
 
     /// Its name as a [`Setting`] has it.
@@ -227,6 +243,8 @@ impl Builder<'_, '_> {
         let name = match name {
             "identity" => "last_insert_id",
             "character_set_connection" => "collation_connection",
+            "character_set_server" => "collation_server",
+            "character_set_database" => "collation_database",
             "tx_isolation" | "transaction_isolation" => {
                 if has_old_names {
                     "tx_isolation"

@@ -76,6 +76,10 @@ impl View {
         let table = &self.table;
         if EMPTY.contains(&table.as_str()) {
             return format!(" (SELECT * FROM information_schema.{table} WHERE FALSE) ").as_str().into();
+        } else if table.ends_with("_VARIABLES") || table.ends_with("_STATUS") {
+            // The limit keeps a server from testing the client's conditions on hidden rows.
+            let shown = format!("VARIABLE_NAME NOT REGEXP {} LIMIT {}", crate::build::hidden_pattern(), u64::MAX);
+            return format!(" (SELECT * FROM information_schema.{table} WHERE {shown}) ").as_str().into();
         } else if self.schema_column().is_none() {
             return format!(" information_schema.{table} ").as_str().into();
         }
@@ -88,6 +92,9 @@ impl View {
             // The limit keeps a server from testing conditions on the literals, which lack the columns' collations.
             let (head, tail) = (format!(" (SELECT * FROM ({rows}"), format!(") everywhere LIMIT {}) ", u64::MAX));
             Template::from([head.as_str().into(), Piece::Fetched(self.filling), tail.as_str().into()])
+        } else if self.databases.iter().any(|catalog| catalog.rules.renames_tables()) {
+            // MariaDB would test a condition on a table's logical name before it has filled the columns that give it.
+            format!(" ({rows} LIMIT {}) ", u64::MAX).as_str().into()
         } else {
             format!(" ({rows}) ").as_str().into()
         };

@@ -53,6 +53,8 @@ pub struct Effects {
     pub counts_found_rows: bool,
     /// It fires a trigger that may leave state on its connection.
     pub leaves_state: bool,
+    /// A server may read LAST_INSERT_ID() for it, where Rhumb cannot write the value in.
+    pub reads_last_id: bool,
     /// All that it assigns is `id = LAST_INSERT_ID(id)` after ON DUPLICATE KEY UPDATE, which its reply then tells.
     pub reports_updated_id: bool,
     /// CALL.

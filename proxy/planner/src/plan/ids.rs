@@ -26,12 +26,12 @@ impl SequenceName {
 
     pub(crate) fn named(catalog: &Catalog, name: &str) -> Option<Self> {
         let name = name.to_uppercase();
-        let defined = catalog.options.sequences.get(&name)?.clone();
+        let defined = catalog.rules.sequences().named.get(&name)?.clone();
         Some(Self::new(catalog, name, Some(defined)))
     }
 
     pub fn of_table(catalog: &Catalog, table: &str) -> Self {
-        let named = catalog.options.table(table).and_then(|options| Self::named(catalog, options.sequence.as_ref()?));
+        let named = catalog.rules.sequences().of_table(table).and_then(|name| Self::named(catalog, name));
         named.unwrap_or_else(|| Self::new(catalog, format!("table:{}", catalog.fold(table)), None))
     }
 }

@@ -43,6 +43,8 @@ pub struct Definition {
     pub numbers_zeros: bool,
     /// The tables with a rule that it changes, under their old and their new names. Sorted, and each once.
     pub tables: Vec<String>,
+    /// The first and the last name of each table that it renames.
+    pub renames: Vec<[String; 2]>,
     /// All that it changes, with a rule or without.
     pub(crate) uses: Vec<super::TableUse>,
     /// The positions of the tokens that are not a database's name or its dot.

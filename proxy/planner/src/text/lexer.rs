@@ -63,6 +63,14 @@ impl Dialect {
         }
     }
 
+    /// Whether `sql` surely means the same under `other`.
+    pub fn reads_alike(self, other: Self, sql: &[u8]) -> bool {
+        (self.ansi_quotes == other.ansi_quotes || !sql.contains(&b'"'))
+            && (self.backslash_escapes == other.backslash_escapes || !sql.contains(&b'\\'))
+            && (self.pipes_concatenate == other.pipes_concatenate || memmem::find(sql, b"||").is_none())
+            && (self.charset == other.charset || sql.is_ascii())
+    }
+
     fn mode_byte(self) -> u8 {
         [self.ansi_quotes, self.backslash_escapes, self.pipes_concatenate, self.temporary_tables != 0]
             .into_iter()

@@ -31,11 +31,15 @@ pub struct Copy {
 
 type Text = Option<String>;
 
-/// The copies on one group.
-pub async fn read(Primary { group, conn, .. }: &mut Primary, database: &Database) -> Result<Tables, ControlError> {
+/// The copies on one group, among the first `shards`.
+pub async fn read(
+    Primary { group, conn, .. }: &mut Primary,
+    database: &Database,
+    shards: u32,
+) -> Result<Tables, ControlError> {
     conn.query_drop("/*!80000 SET information_schema_stats_expiry = 0 */ /*M! DO 0 */").await?;
     let mut tables = Tables::new();
-    for shard in (0..database.shards()).filter(|&shard| database.group(shard) == group) {
+    for shard in (0..shards).filter(|&shard| database.group(shard) == group) {
         let mut reader = Reader { conn, schema: database.schema(shard), copies: BTreeMap::new() };
         reader.read_tables().await?;
         reader.read_columns().await?;

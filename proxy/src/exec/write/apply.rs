@@ -32,6 +32,9 @@ impl Executor {
         for share in &mut shares {
             share.lease.is_private |= plan.effects.leaves_state;
             progress.enter(share);
+            if plan.effects.reads_last_id {
+                self.lend_values(&mut share.lease, plan);
+            }
         }
         let mut outcome =
             self.check_breadth(progress.counted_shards(plan.writes_copies)).map(|()| 0).map_err(Failure::from);
