@@ -29,12 +29,16 @@ as_root() {
     fi
 }
 
-apt_install() {
+refresh_apt_lists() {
     if [ -z "${apt_lists_are_fresh:-}" ]; then
         # One unreachable source fails the update, though the lists that matter may be fine.
         as_root apt-get update -qq || say "apt-get update failed; trying the package lists at hand."
         apt_lists_are_fresh=yes
     fi
+}
+
+apt_install() {
+    refresh_apt_lists
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-remove --no-install-recommends "$@" >&2
 }
 
@@ -95,14 +99,42 @@ need_python() {
     python3 -c 'import ensurepip' 2>/dev/null || install_packages "Python with venv" python3-venv python
 }
 
+# Debian's package would also start a Prometheus service, so only this program is taken out of it.
+need_promtool() {
+    tools="${XDG_CACHE_HOME:-$HOME/.cache}/rhumb/prometheus"
+    PATH="$PATH:$tools/usr/bin"
+    have promtool && return
+    have apt-get || { install_packages promtool "" prometheus && return; }
+    say "promtool is not installed. Unpacking it into $tools"
+    refresh_apt_lists
+    apt-cache show promtool 2>/dev/null | grep -q . && package=promtool || package=prometheus
+    mkdir -p "$tools"
+    (cd "$tools" && rm -f ./*.deb && apt-get download -qq "$package" && dpkg-deb --extract ./*.deb . && rm ./*.deb) >&2
+}
+
+# npm_install FOLDER
+npm_install() {
+    need npm npm node
+    [ -n "$(find "$1/node_modules" -prune -newer "$1/package-lock.json" 2>/dev/null)" ] ||
+        npm --prefix "$1" ci --silent --no-audit --no-fund >&2
+}
+
+# RHUMB_CHROMIUM may name one that is not on the PATH.
+need_browser() {
+    [ -n "${RHUMB_CHROMIUM:-}" ] || need chromium chromium
+    npm_install tests/browser
+}
+
 # For the tests that `scripts/test --all` adds. It fetches and builds their clients, which is quick when that is done.
 need_other_languages() {
+    need_promtool
     need_java
     need_php
     need_python
     need go golang-go go
-    need npm npm node
     need faketime faketime libfaketime
+    npm_install tests/drivers/node
+    need_browser
     (
         cd tests/drivers || exit
         # Running a group with no tests fetches the runner too.
@@ -112,8 +144,6 @@ need_other_languages() {
                 -Dmdep.outputFile=target/clients/$version
         done
         go -C go test -vet=off -c -o /dev/null
-        [ -n "$(find node/node_modules -prune -newer node/package-lock.json 2>/dev/null)" ] ||
-            npm --prefix node ci --silent --no-audit --no-fund
         [ -x python/.venv/bin/pip ] || python3 -m venv python/.venv
         python/.venv/bin/pip install --quiet --disable-pip-version-check --no-compile --requirement python/requirements.txt
     ) >&2

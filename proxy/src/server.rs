@@ -13,10 +13,10 @@ use tokio::task::{AbortHandle, JoinSet};
 use crate::cluster::Cluster;
 use crate::door::Door;
 use crate::ids::Sequences;
-use crate::metrics::Metrics;
 use crate::session::{self, Shared};
 use crate::transaction::deadlock;
 use crate::transaction::recovery::Recovery;
+use crate::usage::Usage;
 
 const BACKLOG: u32 = 4096;
 const DRAIN_POLL: Duration = Duration::from_millis(10);
@@ -41,7 +41,8 @@ impl Server {
             desks: Default::default(),
             beginnings: Default::default(),
             started: Instant::now(),
-            metrics: Metrics::default(),
+            usage: Arc::new(Usage::start().into_diagnostic()?),
+            history: Arc::default(),
             processes: Arc::default(),
             sequences,
             spooled: Arc::default(),
@@ -53,10 +54,11 @@ impl Server {
         tasks.spawn(deadlock::watch(cluster.clone(), shared.watchlist.clone()));
         tasks.spawn(cluster.clone().follow_other_proxies());
         tasks.spawn(cluster.clone().follow_table_locks());
+        tasks.spawn(shared.history.clone().follow(cluster.clone(), shared.usage.clone()));
         tasks.spawn(cluster.follow(hangups));
-        tasks.spawn(crate::admin::serve(admin, shared.clone()));
+        tasks.spawn(crate::admin::serve(admin, clients.local_addr().into_diagnostic()?, shared.clone()));
         let accepting = tasks.spawn(accept(clients, shared.clone()));
-        tracing::info!("serving on {}, with metrics on {}", proxy.listen, proxy.admin);
+        tracing::info!("serving on {}, with the console and metrics on {}", proxy.listen, proxy.admin);
         Ok(Self { shared, accepting, _tasks: tasks })
     }
 
@@ -73,6 +75,7 @@ impl Server {
         if let left @ 1.. = door.clients() {
             tracing::warn!("drain_timeout_ms is up; clients cut off: {left}");
         }
+        self.shared.usage.log.flush().await;
     }
 }
 

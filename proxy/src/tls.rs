@@ -56,6 +56,10 @@ impl Acceptor {
 }
 
 impl Offer {
+    pub fn for_streams(self) -> tokio_rustls::TlsAcceptor {
+        self.0.into()
+    }
+
     pub fn accept(self) -> Result<Side, rustls::Error> {
         UnbufferedServerConnection::new(self.0).map(Side::Server)
     }

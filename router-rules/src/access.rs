@@ -65,6 +65,11 @@ pub enum Right {
 pub struct Hosts(pub(crate) Option<Vec<IpNet>>);
 
 impl Hosts {
+    /// `None` if all are allowed.
+    pub fn networks(&self) -> Option<Vec<String>> {
+        Some(self.0.as_ref()?.iter().map(IpNet::to_string).collect())
+    }
+
     pub fn allow(&self, address: IpAddr) -> bool {
         self.0.as_ref().is_none_or(|networks| networks.iter().any(|network| network.contains(&address.to_canonical())))
     }

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use crate::fault::Problem;
 use crate::{
-    Balance, Certificate, Consistency, DatabaseOptions, Environment, Fault, Hosts, Layout, Password, Right, RulesError,
-    ServerUrl, read,
+    Balance, Certificate, Consistency, DatabaseOptions, Environment, Fault, Hosts, Layout, Logging, Password, Right,
+    RulesError, ServerUrl, read,
 };
 
 pub(crate) const MEGABYTE: usize = 1 << 20;
@@ -89,6 +89,9 @@ pub struct Proxy {
     pub login_timeout: Duration,
     /// How long statements and transactions may go on after SIGTERM.
     pub drain_timeout: Duration,
+    pub logging: Logging,
+    /// Other machines may send an admin's password in the clear.
+    pub console_without_tls: bool,
 }
 
 impl Default for Proxy {
@@ -108,6 +111,8 @@ impl Default for Proxy {
             certificate: None,
             login_timeout: Duration::from_secs(10),
             drain_timeout: Duration::from_secs(25),
+            logging: Logging::default(),
+            console_without_tls: false,
         }
     }
 }
@@ -118,6 +123,8 @@ pub struct User {
     pub password: Password,
     pub databases: Vec<String>,
     pub right: Right,
+    /// It may use admin SQL and the console.
+    pub is_admin: bool,
     pub hosts: Hosts,
     pub requires_tls: bool,
     /// On each proxy.

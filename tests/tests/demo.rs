@@ -23,13 +23,17 @@ struct Demo {
 
 impl Demo {
     async fn start_and_wait_for(text: &str) -> Self {
+        Self::start_with(&[], text).await
+    }
+
+    async fn start_with(flags: &[&str], text: &str) -> Self {
         // The demo claims the port itself.
         let port = Port::free().unwrap().number();
         let (temporary, log_folder) = (TempDir::new().unwrap(), TempDir::new().unwrap());
         let tmpdir = format!("TMPDIR={}", temporary.path().display());
         let program = Program::under_test().path().display().to_string();
         let arguments = [&tmpdir, &program, "demo", "--port", &port.to_string()];
-        let process = Process::spawn("env", arguments, &log_folder.path().join("log")).unwrap();
+        let process = Process::spawn("env", [&arguments, flags].concat(), &log_folder.path().join("log")).unwrap();
         let has_printed = || async { process.log().contains(text).then_some(()).ok_or(()) };
         process.wait_until_ready(has_printed).await.unwrap_or_else(|error| panic!("{error}"));
         Self { process, port, temporary, _log_folder: log_folder }
@@ -58,7 +62,7 @@ fn is_listening(port: &u16) -> bool {
 
 #[tokio::test]
 async fn what_it_says_to_try_works_and_ctrl_c_leaves_nothing() {
-    let demo = Demo::start_and_wait_for("Press Ctrl-C").await;
+    let demo = Demo::start_with(&["--traffic"], "Press Ctrl-C").await;
     let mut client = connect(&format!("mysql://app:app@127.0.0.1:{}/shop", demo.port)).await.unwrap();
     let mut rows_of = async |sql: String| client.query::<mysql_async::Row, _>(sql).await.unwrap().len();
     for (table, rows) in [("users", 1_000), ("orders", 5_000), ("task_record", 3_000), ("city", 5)] {
@@ -70,7 +74,16 @@ async fn what_it_says_to_try_works_and_ctrl_c_leaves_nothing() {
     let scanned = Output::of(Command::new("sh").args(["-c", &demo.line_with(" scan ")])).await.succeeded();
     assert_eq!(scanned.lines().count(), 40);
 
+    let console = demo.line_with("Console:");
+    let admin = format!("mysql://admin:{}@127.0.0.1:{}", console.rsplit(' ').next().unwrap(), demo.port);
+    let has_traffic = || async {
+        let hottest = connect(&admin).await.unwrap().query_first("SHOW RHUMB HOT KEYS").await.unwrap();
+        hottest.is_some_and(|key: mysql_async::Row| key.get("value") == Some("42".to_owned()))
+    };
+    eventually("the traffic to make a key hot", has_traffic).await;
+
     let ports = demo.ports();
+    assert!(console.contains(&format!("http://127.0.0.1:{}/", ports[1])), "{console}");
     assert_eq!(ports.len(), 6, "the proxy's two ports and four servers");
     demo.process.signal(Signal::INT).unwrap();
     demo.process.finish().await.unwrap();

@@ -9,6 +9,8 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use rhumb_rules::ServerUrl;
 
+use super::load::Load;
+
 #[derive(Debug)]
 pub(super) struct Endpoint {
     pub url: ServerUrl,
@@ -18,6 +20,9 @@ pub(super) struct Endpoint {
     pub prepared_budget: AtomicUsize,
     /// The circuit breaker: while it is set, no statement tries the server.
     pub is_hung: AtomicBool,
+    /// As a replica, it gets no reads.
+    pub is_drained: AtomicBool,
+    pub load: Load,
     /// Where the probes found it, with its server id. All connections go there, so that probes speak for them.
     place: Mutex<Option<(SocketAddr, String)>>,
     /// Connections from an earlier one are not used again.
@@ -33,8 +38,8 @@ impl fmt::Display for Endpoint {
 
 impl Endpoint {
     pub fn new(url: ServerUrl, group: String) -> Self {
-        let (prepared, prepared_budget, is_hung, place, epoch, sockets) = Default::default();
-        Self { url, group, prepared, prepared_budget, is_hung, place, epoch, sockets }
+        let (prepared, prepared_budget, is_hung, is_drained, load, place, epoch, sockets) = Default::default();
+        Self { url, group, prepared, prepared_budget, is_hung, is_drained, load, place, epoch, sockets }
     }
 
     #[inline]

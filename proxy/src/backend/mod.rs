@@ -6,6 +6,7 @@ mod convoy;
 mod dial;
 mod endpoint;
 mod file;
+mod load;
 mod pool;
 mod prepared;
 mod replies;
@@ -16,6 +17,7 @@ mod variables;
 
 pub use connection::Connection;
 pub use dial::Identity;
+pub use load::Event;
 pub use pool::{Backend, Lease, Purpose};
 pub use prepared::Description;
 pub use replies::Table;

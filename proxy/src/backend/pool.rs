@@ -3,7 +3,6 @@
 use std::convert::Infallible;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::convoy::Convoys;
 use super::endpoint::Endpoint;
+use super::load::{Event, Load};
 use super::threads::kill_from_outside;
 use super::{Connection, Identity};
 use crate::failure::Failure;
@@ -72,7 +72,8 @@ pub struct Backend {
     /// By purpose. bb8 lets a newcomer overtake those who wait; a semaphore does not.
     turns: [Arc<Semaphore>; 7],
     spanning_turns: Arc<Semaphore>,
-    uses: AtomicU64,
+    /// Each who waits for a turn holds a clone.
+    waiters: Arc<()>,
     size: u32,
     patience: Duration,
 }
@@ -90,7 +91,7 @@ impl Backend {
             turns: [size, SCRATCH_CONNECTIONS, size, size, OWN_CONNECTIONS, size, size]
                 .map(|size| Arc::new(Semaphore::new(size as usize))),
             spanning_turns: Arc::new(Semaphore::new((size - size / 4) as usize)),
-            uses: AtomicU64::default(),
+            waiters: Arc::default(),
             size,
             patience,
         }
@@ -136,7 +137,6 @@ impl Backend {
             }
         };
         *slot = Some(connection);
-        self.note_use();
         Ok(Lease { slot, _turn: turn, spanning_turn: None })
     }
 
@@ -189,13 +189,27 @@ impl Backend {
         self.turns[0].available_permits() > 0
     }
 
-    #[inline]
-    pub fn note_use(&self) {
-        self.uses.fetch_add(1, Relaxed);
+    /// The open connections for statements that nobody is using.
+    pub fn idle(&self) -> usize {
+        self.pools[..2].iter().map(|pool| pool.state().idle_connections as usize).sum()
     }
 
-    pub fn uses(&self) -> u64 {
-        self.uses.load(Relaxed)
+    pub fn waiting(&self) -> usize {
+        Arc::strong_count(&self.waiters) - 1
+    }
+
+    #[inline]
+    pub fn load(&self) -> &Load {
+        &self.endpoint.load
+    }
+
+    #[inline]
+    pub fn is_drained(&self) -> bool {
+        self.endpoint.is_drained.load(Relaxed)
+    }
+
+    pub fn set_drained(&self, is_drained: bool) {
+        self.endpoint.is_drained.store(is_drained, Relaxed);
     }
 
     /// The right to hold one of its connections while waiting for another server. Only part of the pool may, so that
@@ -208,11 +222,13 @@ impl Backend {
     }
 
     async fn await_turn(&self, turns: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, Failure> {
+        let _waiting = self.waiters.clone();
         let turn = tokio::time::timeout(self.patience, turns.clone().acquire_owned()).await;
         turn.ok().and_then(Result::ok).ok_or_else(|| self.busy())
     }
 
     fn busy(&self) -> Failure {
+        self.load().note(&[Event::PoolTimeout]);
         let (endpoint, size, waited) = (&self.endpoint, self.size, self.patience.as_millis());
         let message = format!(
             "Rhumb: all connections to {endpoint} stayed busy for {waited} ms; end idle transactions, release locks and temporary tables, or raise pool_size from {size}"
@@ -227,6 +243,14 @@ pub struct Lease {
     slot: PooledConnection<'static, Slots>,
     _turn: OwnedSemaphorePermit,
     pub spanning_turn: Option<OwnedSemaphorePermit>,
+}
+
+impl Lease {
+    /// Counts a client's statement for its server.
+    #[inline]
+    pub fn note_statement(&self, is_write: bool) {
+        self.endpoint.load.note(&[if is_write { Event::Write } else { Event::Read }]);
+    }
 }
 
 impl Deref for Lease {

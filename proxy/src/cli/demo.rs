@@ -14,6 +14,9 @@ pub struct Args {
     /// The port on 127.0.0.1 for clients
     #[arg(long, default_value_t = 3307, value_parser = clap::value_parser!(u16).range(1..))]
     port: u16,
+    /// Run about 200 statements a second, so that the console has something to show
+    #[arg(long)]
+    traffic: bool,
 }
 
 pub fn run(args: Args) -> miette::Result<()> {
@@ -24,7 +27,7 @@ pub fn run(args: Args) -> miette::Result<()> {
         let mut terminate = listen(SignalKind::terminate())?;
         let mut terminal_closed = listen(SignalKind::hangup())?;
         tokio::select! {
-            Err(error) = serve(args.port) => return Err(error),
+            Err(error) = serve(&args) => return Err(error),
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
             _ = terminal_closed.recv() => return Ok(()),
@@ -34,8 +37,11 @@ pub fn run(args: Args) -> miette::Result<()> {
 }
 
 /// Dropping this future stops everything that it has started.
-async fn serve(port: u16) -> miette::Result<Infallible> {
-    let demo = Demo::start(port, |step| print(format!("{step}...\n"))).await?;
+async fn serve(args: &Args) -> miette::Result<Infallible> {
+    let demo = Demo::start(args.port, |step| print(format!("{step}...\n"))).await?;
     print(demo.guide())?;
+    if args.traffic {
+        demo.generate_traffic().await;
+    }
     std::future::pending().await
 }

@@ -12,7 +12,7 @@ mod programs;
 mod snapshot;
 pub mod table_locks;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -23,6 +23,7 @@ pub use group::{Choice, Group, Member, View};
 pub use marks::{Footprint, Marks};
 use miette::miette;
 use parking_lot::Mutex;
+pub use plans::Planned;
 pub use profile::Profile;
 pub use snapshot::{Account, Snapshot};
 
@@ -34,6 +35,9 @@ const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 pub struct Cluster {
     pub table_locks: table_locks::TableLocks,
     pub acceptor: Acceptor,
+    pub rules_path: PathBuf,
+    /// Why the last reload failed, if it did.
+    fault: Mutex<Option<String>>,
     current: Mutex<Arc<Snapshot>>,
     generation: AtomicU64,
     /// When the last finished refresh began, and the file as last read. Holding it keeps refreshes in order.
@@ -49,7 +53,8 @@ impl Cluster {
         let table_locks = table_locks::TableLocks::default();
         table_locks.read(&snapshot).await;
         let (generation, current) = (snapshot.generation.into(), Mutex::new(Arc::new(snapshot)));
-        Ok(Self { table_locks, acceptor, current, generation, refreshed: (Instant::now(), file).into() })
+        let (rules_path, fault, refreshed) = (path.to_owned(), Mutex::default(), (Instant::now(), file).into());
+        Ok(Self { table_locks, acceptor, rules_path, fault, current, generation, refreshed })
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
@@ -71,7 +76,20 @@ impl Cluster {
         self.reload(false).await
     }
 
-    /// `is_told` says that SIGHUP has come.
+    pub fn reload_fault(&self) -> Option<String> {
+        self.fault.lock().clone()
+    }
+
+    /// Reloads, and logs a fault that is new or was asked for. `is_told` says that SIGHUP or an admin's order has come.
+    pub async fn reload_aloud(&self, is_told: bool) -> Result<(), String> {
+        let fault = self.reload(is_told).await.err().map(|fault| fault.to_string());
+        let last = std::mem::replace(&mut *self.fault.lock(), fault.clone());
+        if let Some(fault) = fault.as_ref().filter(|_| is_told || fault != last) {
+            tracing::warn!("{fault}");
+        }
+        fault.map_or(Ok(()), Err)
+    }
+
     async fn reload(&self, is_told: bool) -> miette::Result<()> {
         let asked = Instant::now();
         let (refreshed, file) = &mut *self.refreshed.lock().await;
@@ -127,16 +145,12 @@ impl Cluster {
 
     /// Follows the rules file and the servers' tables, for ever.
     pub async fn follow(self: Arc<Self>, mut hangups: tokio::signal::unix::Signal) {
-        let (mut last_fault, errands) = (None, Errands::new("say which layout is in force"));
+        let errands = Errands::new("say which layout is in force");
         loop {
             self.announce(&errands).await;
             let pause = if self.refreshed.lock().await.1.is_settling() { SETTLING } else { CHECK_INTERVAL };
             let is_told = tokio::time::timeout(pause, hangups.recv()).await.is_ok();
-            let fault = self.reload(is_told).await.err().map(|fault| fault.to_string());
-            if let Some(fault) = fault.as_ref().filter(|_| is_told || fault != last_fault) {
-                tracing::warn!("{fault}");
-            }
-            last_fault = fault;
+            let _ = self.reload_aloud(is_told).await;
         }
     }
 }

@@ -8,6 +8,8 @@ use dashmap::DashMap;
 use foldhash::fast::RandomState;
 use rhumb_planner::{Plan, Statement};
 
+use crate::usage::Shape;
+
 /// In bytes of fingerprints, which plans are about proportional to.
 const CAPACITY: usize = 4 << 20;
 const LONGEST_FINGERPRINT: usize = 64 << 10;
@@ -16,19 +18,42 @@ const OVERHEAD: usize = 128;
 /// Plans for one fingerprint, which differ in literals such as the 2 of `ORDER BY 2`.
 const MOST_VARIANTS: usize = 8;
 
+/// A plan, with what its executions are counted as.
+pub struct Planned {
+    plan: Plan,
+    pub shape: Arc<Shape>,
+}
+
+impl Planned {
+    /// `current` names the session's database.
+    pub fn new(plan: Plan, statement: &Statement, current: &str) -> Arc<Self> {
+        let shape = Shape::new(plan.action.catalog().map_or(current, |catalog| &catalog.name), &statement.outline());
+        Arc::new(Self { plan, shape })
+    }
+}
+
+impl std::ops::Deref for Planned {
+    type Target = Plan;
+
+    #[inline]
+    fn deref(&self) -> &Plan {
+        &self.plan
+    }
+}
+
 #[derive(Default)]
 pub struct PlanCache {
-    plans: DashMap<Box<[u8]>, Vec<Arc<Plan>>, RandomState>,
+    plans: DashMap<Box<[u8]>, Vec<Arc<Planned>>, RandomState>,
     size: AtomicUsize,
 }
 
 impl PlanCache {
     #[inline]
-    pub fn get(&self, fingerprint: &[u8], statement: &Statement) -> Option<Arc<Plan>> {
+    pub fn get(&self, fingerprint: &[u8], statement: &Statement) -> Option<Arc<Planned>> {
         self.plans.get(fingerprint)?.iter().find(|plan| plan.fits(statement)).cloned()
     }
 
-    pub fn insert(&self, fingerprint: &[u8], plan: Arc<Plan>) {
+    pub fn insert(&self, fingerprint: &[u8], plan: Arc<Planned>) {
         if fingerprint.len() > LONGEST_FINGERPRINT {
             return;
         }

@@ -172,6 +172,22 @@ impl Snapshot {
         self.applied.edition.version
     }
 
+    /// The one that statements are routed by.
+    pub fn layout(&self) -> &Layout {
+        &self.applied.layout
+    }
+
+    /// `catalog` must be one of this snapshot's.
+    #[inline]
+    pub fn database_number(&self, catalog: &Catalog) -> usize {
+        self.databases.iter().position(|(own, _)| std::ptr::eq(&**own, catalog)).unwrap_or(0)
+    }
+
+    #[inline]
+    pub fn database_name(&self, number: usize) -> &str {
+        self.databases.get(number).map_or("", |(catalog, _)| &catalog.name)
+    }
+
     pub fn catalogs(&self) -> Vec<Arc<Catalog>> {
         self.databases.iter().map(|(catalog, _)| catalog.clone()).collect()
     }

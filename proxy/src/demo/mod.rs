@@ -1,13 +1,14 @@
 //! A whole installation on loopback: two groups of real servers, sample rows, and the proxy.
 
 mod shop;
+mod traffic;
 
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use miette::{Context, IntoDiagnostic, miette};
-use rhumb_rules::Rules;
+use rhumb_rules::{Proxy, Rules};
 use rhumb_sandbox::{Port, RulesFile, Sandbox};
 use rhumb_sdk::{Jobs, Observer, Scheduler, Serving};
 
@@ -16,6 +17,7 @@ use crate::server::Server;
 
 const JOBS_FILE: &str = "jobs.toml";
 const SHARDS: u32 = 128;
+const ADMIN: &str = "admin";
 
 /// Dropping it stops the scheduler and the proxy, then the servers, and removes their folder.
 pub struct Demo {
@@ -24,6 +26,7 @@ pub struct Demo {
     sandbox: Sandbox,
     rules: RulesFile,
     rules_path: PathBuf,
+    admin_password: String,
     _ports: [Port; 2],
 }
 
@@ -42,7 +45,10 @@ impl Demo {
         let listen = Port::claim(port).map_err(|error| {
             miette!(help = "Choose another port with --port.", "cannot listen on 127.0.0.1:{port}: {error}")
         })?;
-        let admin = Port::free().into_diagnostic()?;
+        let usual = Some(Proxy::default()).filter(|usual| usual.listen.port() == port);
+        let admin = usual.and_then(|usual| Port::claim(usual.admin.port()).ok()).map_or_else(Port::free, Ok);
+        let (admin, admin_password) =
+            (admin.into_diagnostic()?, format!("{:016x}", getrandom::u64().into_diagnostic()?));
 
         announce("Starting two primaries, each with a replica")?;
         let sandbox = Sandbox::builder(&["a", "b"]).replicas(1).semi_sync().start().await.into_diagnostic()?;
@@ -53,7 +59,11 @@ impl Demo {
             admin_port: admin.number(),
             database: shop::DATABASE.into(),
             shards: SHARDS,
-            tables: shop::RULES.into(),
+            tables: format!(
+                "{}\n\n[users.{ADMIN}]\npassword = \"{admin_password}\"\ndatabases = [\"{}\"]\nadmin = true",
+                shop::RULES,
+                shop::DATABASE
+            ),
             ..RulesFile::default()
         };
         let rules_path = sandbox.folder().join("rules.toml");
@@ -71,7 +81,20 @@ impl Demo {
         let serving = Serving::default().name("demo").observer(Arc::new(Quiet));
         let scheduler =
             Scheduler::start(&Jobs::load(&sandbox.folder().join(JOBS_FILE))?, serving).await.into_diagnostic()?;
-        Ok(Self { _scheduler: scheduler, _proxy: proxy, sandbox, rules, rules_path, _ports: [listen, admin] })
+        Ok(Self {
+            _scheduler: scheduler,
+            _proxy: proxy,
+            sandbox,
+            rules,
+            rules_path,
+            admin_password,
+            _ports: [listen, admin],
+        })
+    }
+
+    /// Runs until it is dropped.
+    pub async fn generate_traffic(&self) {
+        traffic::generate(self.rules.client_url(shop::DATABASE)).await;
     }
 
     /// What is running, and what to try.
@@ -83,6 +106,7 @@ impl Demo {
         let rhumb = rhumb.display();
         let jobs = self.sandbox.folder().join(JOBS_FILE);
         let jobs = jobs.display();
+        let (admin_port, admin_password) = (self.rules.admin_port, &self.admin_password);
         let mut groups = String::new();
         for (group, shards) in self.rules.placement(&self.sandbox) {
             let (name, first, last) = (&group.name, shards.start, shards.end - 1);
@@ -96,6 +120,7 @@ Rhumb is serving database `{database}` on 127.0.0.1:{port}.
 
 {groups}  Tables:  users, orders, task_record and page_event by user_id % {SHARDS}; city on every shard
   Rules:   {rules}
+  Console: http://127.0.0.1:{admin_port}/ as {ADMIN}, password {admin_password}
 
 Connect from another terminal:
 

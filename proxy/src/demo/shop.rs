@@ -83,7 +83,7 @@ const GIVEN_NAMES: [&str; 10] = ["Amara", "Bo", "Carlos", "Dana", "Emeka", "Fen"
 const FAMILY_NAMES: [&str; 8] = ["Chen", "Costa", "Kamau", "Li", "Novak", "Quispe", "Tan", "Weber"];
 const TASKS: [&str; 4] = ["member_grade", "goods_exchanged", "page_viewed", "page_clicked"];
 
-const USERS: u32 = 1_000;
+pub const USERS: u32 = 1_000;
 const ORDERS_PER_USER: u32 = 5;
 const TASKS_PER_USER: u32 = 3;
 const EVENTS_PER_USER: u32 = 3;

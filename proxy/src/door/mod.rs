@@ -14,8 +14,7 @@ use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
 
 use self::strikes::Strikes;
-pub use self::tally::Place;
-use self::tally::Tally;
+pub use self::tally::{Place, Tally};
 
 /// With the longest pause, this is how many passwords an address can try on a user in a second.
 const MOST_PAUSED: u32 = 256;
@@ -111,7 +110,7 @@ impl Door {
 }
 
 /// One machine can choose among all addresses of its IPv6 network.
-fn origin(address: IpAddr) -> IpAddr {
+pub fn origin(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
         address => address,

@@ -49,10 +49,17 @@ impl Executor {
         replica: Option<&Member>,
         access: Access,
     ) -> Result<Lease, Failure> {
-        if self.transaction.is_open() {
-            return Box::pin(self.lease_in_transaction(group)).await;
-        }
-        self.lease_outside(group, replica, access).await
+        let lease = match self.transaction.is_open() {
+            true => Box::pin(self.lease_in_transaction(group)).await,
+            false => self.lease_outside(group, replica, access).await,
+        };
+        lease.inspect(|lease| lease.note_statement(access == Access::Write))
+    }
+
+    /// Counts the statement for a shard.
+    #[inline]
+    pub(super) fn visit(&mut self, snapshot: &Snapshot, catalog: &Catalog, shard: u32, access: Access) {
+        self.trace.visit(snapshot.database_number(catalog), shard, access == Access::Write);
     }
 
     /// For what reads no rows. It does not make the transaction span one more group.
@@ -198,9 +205,10 @@ impl Executor {
         role: Option<Role>,
     ) -> Result<Vec<Share<'s, S>>, Failure> {
         let (placement, mut by_group) = (snapshot.placement(catalog), vec![Vec::new(); snapshot.groups.len()]);
-        statements
-            .into_iter()
-            .for_each(|statement| by_group[placement[statement.borrow().shard as usize]].push(statement));
+        for statement in statements {
+            self.visit(snapshot, catalog, statement.borrow().shard, access);
+            by_group[placement[statement.borrow().shard as usize]].push(statement);
+        }
         let parts: Vec<_> =
             snapshot.groups.iter().zip(by_group).filter(|(_, statements)| !statements.is_empty()).collect();
         let shards: Vec<Vec<u32>> =

@@ -5,7 +5,7 @@ use rhumb_rules::Part;
 
 use super::relay::{Ending, Pace};
 use super::{Executor, Request};
-use crate::backend::{Backend, Purpose};
+use crate::backend::{Backend, Event, Purpose};
 use crate::failure::Failure;
 
 impl Executor {
@@ -26,10 +26,7 @@ impl Executor {
         });
         let is_follower = place.is_some();
         let turn = match place {
-            Some(place) => {
-                backend.note_use();
-                place.await_turn().await
-            }
+            Some(place) => place.await_turn().await,
             None => {
                 let mut lease = match backend.lease(Purpose::Statements { found_rows: self.found_rows }).await {
                     // The relay tries the primary in a replica's place.
@@ -56,6 +53,7 @@ impl Executor {
         }
         match ending {
             Ok(Ending::Rows(done, rows)) if done.warnings == 0 => {
+                backend.load().note(&[Event::Read, Event::Lookup, Event::SharedLookup][..2 + usize::from(is_follower)]);
                 self.warnings.clear();
                 self.end(done, rows);
                 Ok(true)

@@ -39,6 +39,7 @@ use crate::cluster::{Snapshot, View};
 use crate::failure::Failure;
 use crate::ids::Sequences;
 use crate::transaction::{Characteristics, Transaction};
+use crate::usage::Trace;
 
 const RESTING_KEYS: usize = 16;
 
@@ -62,6 +63,7 @@ pub struct Executor {
     pub stop: Arc<Stop>,
     /// The rest belongs to the statement at hand.
     pub ids: ids::StatementIds,
+    pub trace: Trace,
     deadline: Option<Instant>,
     view: View,
     /// The variables that it has set.
@@ -131,6 +133,7 @@ impl Executor {
             assigned: Vec::new(),
             sequences,
             ids,
+            trace: Trace::default(),
             deadline,
             view,
             outgoing,
@@ -319,7 +322,7 @@ impl Executor {
 
     /// Answers a statement that gives no rows.
     pub fn ok(&mut self, done: Done) {
-        self.values.row_count = done.affected_rows as i64;
+        (self.values.row_count, self.trace.rows) = (done.affected_rows as i64, done.affected_rows);
         self.count_warnings(done.warnings);
         self.update_status();
         self.client.ok(done);
@@ -328,7 +331,7 @@ impl Executor {
     /// Ends a result of `rows` rows.
     #[inline]
     pub fn end(&mut self, done: Done, rows: u64) {
-        (self.values.row_count, self.values.found_rows) = (-1, rows);
+        (self.values.row_count, self.values.found_rows, self.trace.rows) = (-1, rows, rows);
         self.count_warnings(done.warnings);
         self.client.end(done);
     }

@@ -44,6 +44,7 @@ impl Executor {
         let (snapshot, catalog, role) = (self.snapshot.clone(), plan.catalog.as_deref(), request.role);
         let (group, shard, mut lease) = match part.zip(catalog) {
             Some((part @ TablePart { shard, .. }, catalog)) => {
+                self.visit(&snapshot, catalog, shard, plan.access);
                 let group = snapshot.group_of(catalog, shard);
                 let replica = self.replica(group, &[shard], plan.access, role).await;
                 if plan.is_lookup
@@ -60,6 +61,9 @@ impl Executor {
             }
             None => Box::pin(self.lease_anywhere(&snapshot, catalog, plan.access, role)).await?,
         };
+        if let (None, Some(catalog)) = (part, catalog) {
+            self.visit(&snapshot, catalog, shard, plan.access);
+        }
         self.render(plan, request, part.unwrap_or(shard.into()));
         let outcome = match plan.effects.lists_variables {
             true => Box::pin(self.list_variables(&mut lease, plan, request)).await,

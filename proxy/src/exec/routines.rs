@@ -30,6 +30,7 @@ impl Executor {
             return Err(refusal::because(cause, "call it first, or in a transaction of its own").into());
         }
         self.check_sees_variables(group).await?;
+        self.visit(&snapshot, catalog, part.shard, plan.access);
         let mut lease = self.lease(group, None, Access::Write).await?;
         lease.is_private = true;
         if !self.values.autocommit {

@@ -9,8 +9,8 @@ use crate::failure::Failure;
 impl Session {
     /// Of this proxy. What only a server could count is left out.
     pub(super) fn send_statistics(&mut self) {
-        let (metrics, clients) = (&self.shared.metrics, self.shared.door.clients());
-        let (seconds, statements) = (self.shared.started.elapsed().as_secs(), metrics.statements());
+        let (totals, clients) = (self.shared.usage.totals(), self.shared.door.clients());
+        let (seconds, statements) = (self.shared.started.elapsed().as_secs(), totals.statements());
         let rate = statements as f64 / seconds.max(1) as f64;
         let line = format!(
             "Uptime: {seconds}  Threads: {clients}  Questions: {statements}  Queries per second avg: {rate:.3}"

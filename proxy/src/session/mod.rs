@@ -1,5 +1,6 @@
 //! One client, from its login to its last command.
 
+mod admin;
 mod cursors;
 mod define;
 mod desks;
@@ -12,6 +13,7 @@ mod named;
 mod pin;
 mod prepared;
 mod processes;
+mod recording;
 mod show;
 mod statement;
 mod steps;
@@ -47,8 +49,9 @@ use crate::door::{Door, Place, Seat};
 use crate::exec::Executor;
 use crate::failure::Failure;
 use crate::ids::Sequences;
-use crate::metrics::Metrics;
+use crate::status::History;
 use crate::transaction::deadlock::Watchlist;
+use crate::usage::Usage;
 
 const RESTING_INBOX: usize = 16 << 10;
 
@@ -59,7 +62,8 @@ pub struct Shared {
     pub desks: Desks,
     pub beginnings: Beginnings,
     pub started: Instant,
-    pub metrics: Metrics,
+    pub usage: Arc<Usage>,
+    pub history: Arc<History>,
     pub processes: Arc<Processes>,
     pub sequences: Arc<Sequences>,
     /// The bytes that open cursors hold.
@@ -183,12 +187,12 @@ impl Session {
         command: Command<'_>,
         lexed: &mut Lexed,
         prepared: &mut PreparedStatements,
-        started: Instant,
+        mut clock: Instant,
     ) -> Result<(), Failure> {
         let is_statement = matches!(command, Command::Query(_) | Command::Execute { .. });
         let outcome = match command {
-            Command::Query(sql) => self.query(sql, lexed).await,
-            Command::Execute { statement, arguments } => self.execute(prepared, statement, arguments).await,
+            Command::Query(sql) => self.query(sql, lexed, &mut clock).await,
+            Command::Execute { statement, arguments } => self.execute(prepared, statement, arguments, &mut clock).await,
             other => Box::pin(self.other_command(other, prepared)).await,
         };
         if let Err(failure) = &outcome {
@@ -202,9 +206,7 @@ impl Session {
             Box::pin(self.executor.echo_transaction()).await;
         }
         if is_statement {
-            let now = Instant::now();
-            self.shared.metrics.record(now - started, outcome.is_ok());
-            self.process.note(Activity::Sleep, now);
+            self.process.note(Activity::Sleep, clock);
         }
         self.executor.client.flush().await
     }

@@ -43,6 +43,11 @@ impl Selection {
         Ok(selection)
     }
 
+    /// Empty without a database.
+    pub fn name(&self) -> &str {
+        self.catalog.as_ref().map_or("", |catalog| &catalog.name)
+    }
+
     /// Without a pin.
     pub fn of(catalog: Option<Arc<Catalog>>, account: &Account) -> Self {
         let mut selection = Self { catalog, ..Self::default() };

@@ -1,15 +1,17 @@
 //! A client's prepared statements. They belong to no server: each execution is routed by its own parameters.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use foldhash::HashMap;
-use rhumb_planner::{Action, Catalog, DataPlan, Dialect, Draws, Hints, Lexed, Outgoing, Plan, Target};
+use rhumb_planner::{Action, Catalog, DataPlan, Dialect, Draws, Hints, Lexed, Outgoing, Target};
 use rhumb_wire::{Bindings, PrepareOk, Protocol, SqlError};
 
 use super::cursors::Cursor;
 use super::statement::syntax_error;
 use super::{Selection, Session, show};
 use crate::backend::Description;
+use crate::cluster::Planned;
 use crate::exec::{Client, name_logically};
 use crate::failure::Failure;
 
@@ -23,7 +25,7 @@ struct Prepared {
     cursor: Option<Box<Cursor>>,
     /// Long data has no reply, so its fault is told at the next execution.
     long_data_fault: Option<SqlError>,
-    plan: Arc<Plan>,
+    plan: Arc<Planned>,
     /// Of the snapshot that `plan` was made for.
     generation: u64,
     /// A statement keeps the database that it was prepared in, with its pin.
@@ -116,7 +118,7 @@ impl Session {
         &mut self,
         sql: &[u8],
         lexed: &mut Lexed,
-    ) -> Result<(Arc<Plan>, Description), Failure> {
+    ) -> Result<(Arc<Planned>, Description), Failure> {
         if lexed.read(sql, self.dialect, &self.selection.scope)?.is_some() {
             return Err(syntax_error("only one statement can be prepared at a time"));
         } else if lexed.placeholder_count() > u16::MAX.into() {
@@ -136,7 +138,7 @@ impl Session {
         Ok((plan, description))
     }
 
-    async fn find_plan(&mut self, lexed: &Lexed, sql: &[u8]) -> Result<Arc<Plan>, Failure> {
+    async fn find_plan(&mut self, lexed: &Lexed, sql: &[u8]) -> Result<Arc<Planned>, Failure> {
         let statement = lexed.statement(sql, &[]);
         match self.executor.snapshot.plans.get(lexed.fingerprint(), &statement) {
             Some(plan) => Ok(plan),
@@ -196,16 +198,22 @@ impl Session {
         all: &mut PreparedStatements,
         id: u32,
         arguments: &[u8],
+        clock: &mut Instant,
     ) -> Result<(), Failure> {
-        let prepared = all.get(id)?;
+        let prepared = all.get(id).map_err(|unknown| self.record_refusal(None, unknown, clock))?;
         prepared.cursor = None;
         // A server may always answer without a cursor, and does for all but queries.
         let is_query = || matches!(prepared.plan.action.bare(), Action::Data(plan) if !plan.effects.calls_procedure);
         let spooling = (Bindings::asks_for_cursor(arguments) && is_query()).then(|| self.start_spooling());
-        let outcome = match prepared.long_data_fault.take() {
+        let acted = match prepared.long_data_fault.take() {
             Some(fault) => Err(fault.into()),
-            None => self.bind_and_act(prepared, arguments).await,
+            None => self.bind_and_act(prepared, arguments, clock).await,
         };
+        let outcome = acted.unwrap_or_else(|failure| {
+            let outcome = Err(failure);
+            self.record(&prepared.plan, None, &outcome, clock);
+            outcome
+        });
         prepared.bindings.clear_long_data();
         match spooling {
             None => outcome,
@@ -213,14 +221,23 @@ impl Session {
         }
     }
 
+    /// The outer failure says that the statement has not run, nor been recorded.
     #[inline]
-    async fn bind_and_act(&mut self, prepared: &mut Prepared, arguments: &[u8]) -> Result<(), Failure> {
+    async fn bind_and_act(
+        &mut self,
+        prepared: &mut Prepared,
+        arguments: &[u8],
+        clock: &mut Instant,
+    ) -> Result<Result<(), Failure>, Failure> {
         if prepared.generation != self.executor.snapshot.generation || prepared.dialect != self.dialect {
             Box::pin(self.plan_again(prepared)).await?;
         }
         let parameters = prepared.bindings.read(arguments).map_err(|fault| self.hang_up(fault))?;
         let statement = prepared.lexed.statement(&prepared.sql, &parameters);
-        self.act(&prepared.plan.action, statement, prepared.lexed.hints(), prepared.pin, Protocol::Binary).await
+        let outcome =
+            self.act(&prepared.plan.action, statement, prepared.lexed.hints(), prepared.pin, Protocol::Binary).await;
+        self.record(&prepared.plan, Some(&statement), &outcome, clock);
+        Ok(outcome)
     }
 
     async fn plan_again(&mut self, prepared: &mut Prepared) -> Result<(), Failure> {
@@ -246,7 +263,7 @@ impl Session {
         own: Selection,
         sql: &[u8],
         lexed: &mut Lexed,
-    ) -> Result<Arc<Plan>, Failure> {
+    ) -> Result<Arc<Planned>, Failure> {
         if lexed.read(sql, self.dialect, &own.scope)?.is_some() {
             return Err(reads_differently());
         }

@@ -1,35 +1,48 @@
 //! A statement's way: lex, find or make the plan, act on it.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use rhumb_planner::{Access, Action, Context, Hints, Lexed, Plan, Role, Statement, TransactionStep, refusal};
 use rhumb_wire::{Done, Protocol, SqlError, StatusFlags};
 
 use super::Session;
+use crate::cluster::Planned;
 use crate::exec::{Request, name_logically};
 use crate::failure::Failure;
 use crate::transaction::Characteristics;
 
 impl Session {
     #[inline]
-    pub(super) async fn query(&mut self, mut sql: &[u8], lexed: &mut Lexed) -> Result<(), Failure> {
+    pub(super) async fn query(
+        &mut self,
+        mut sql: &[u8],
+        lexed: &mut Lexed,
+        clock: &mut Instant,
+    ) -> Result<(), Failure> {
         loop {
-            let rest = lexed.read(sql, self.dialect, &self.selection.scope)?;
+            let rest = lexed.read(sql, self.dialect, &self.selection.scope);
+            let rest = rest.map_err(|error| self.record_refusal(None, error, clock))?;
+            let statement = lexed.statement(sql, &[]);
             if rest.is_some() && !self.multi_statements || lexed.placeholder_count() > 0 {
-                return Err(syntax_error(if rest.is_some() {
+                let failure = syntax_error(if rest.is_some() {
                     "a second statement needs the client's multi-statements option"
                 } else {
                     "? needs a prepared statement"
-                }));
+                });
+                return Err(self.record_refusal(Some(&statement), failure, clock));
             }
-            let statement = lexed.statement(sql, &[]);
             let plan = match self.executor.snapshot.plans.get(lexed.fingerprint(), &statement) {
                 Some(plan) => plan,
-                None => Box::pin(self.make_plan(lexed.fingerprint(), &statement)).await?,
+                None => {
+                    let plan = Box::pin(self.make_plan(lexed.fingerprint(), &statement)).await;
+                    plan.map_err(|failure| self.record_refusal(Some(&statement), failure, clock))?
+                }
             };
             self.executor.client.status.set(StatusFlags::SERVER_MORE_RESULTS_EXISTS, rest.is_some());
             let outcome = self.act(&plan.action, statement, lexed.hints(), self.selection.pin, Protocol::Text).await;
             self.executor.client.status.remove(StatusFlags::SERVER_MORE_RESULTS_EXISTS);
+            self.record(&plan, Some(&statement), &outcome, clock);
             match rest {
                 Some(rest) if outcome.is_ok() => sql = rest,
                 _ => return outcome,
@@ -43,7 +56,7 @@ impl Session {
         &mut self,
         fingerprint: &[u8],
         statement: &Statement<'_>,
-    ) -> Result<Arc<Plan>, Failure> {
+    ) -> Result<Arc<Planned>, Failure> {
         let plan = match self.plan(statement) {
             Ok(plan) => plan,
             // Someone else may just have made it.
@@ -52,12 +65,12 @@ impl Session {
                     .contains(&error.code) =>
             {
                 self.refresh().await?;
-                return Ok(Arc::new(self.plan(statement)?));
+                return Ok(Planned::new(self.plan(statement)?, statement, self.selection.name()));
             }
             Err(error) if error.code == refusal::SYNTAX => return Err(self.second_opinion(error, statement).await),
             Err(error) => return Err(error.into()),
         };
-        let plan = Arc::new(plan);
+        let plan = Planned::new(plan, statement, self.selection.name());
         self.executor.snapshot.plans.insert(fingerprint, plan.clone());
         Ok(plan)
     }

@@ -22,6 +22,7 @@ pub(super) fn columns(step: &SessionStep) -> Vec<Vec<u8>> {
         SessionStep::Warnings { .. } => own(&["Level", "Code", "Message"]),
         SessionStep::WarningCount { only_errors: true } => vec![Client::count_definition("@@session.error_count")],
         SessionStep::WarningCount { .. } => vec![Client::count_definition("@@session.warning_count")],
+        SessionStep::Report { report, .. } => super::admin::columns(*report),
         _ => Vec::new(),
     }
 }
@@ -66,6 +67,12 @@ impl Session {
                 let count = if *only_errors { values.error_count } else { values.warning_count };
                 return self.answer(step, request.protocol, &[vec![Some(count.to_string().into())]]);
             }
+            SessionStep::Report { report, window } => {
+                let rows = self.report(*report).await?.into_iter().skip(window.offset as usize);
+                self.executor.forget_warnings(false);
+                return self.answer(step, request.protocol, &rows.take(window.count as usize).collect::<Vec<_>>());
+            }
+            SessionStep::Order(order) => self.give_order(order).await?,
             SessionStep::Kill { only_query, id } => {
                 let id = self.evaluate(id, request).await?.and_then(|id| String::from_utf8(id).ok()?.parse().ok());
                 self.kill(id.unwrap_or(0), *only_query).await?;

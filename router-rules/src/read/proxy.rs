@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 
 use super::{Field, Node, Shape, tls};
-use crate::Proxy;
 use crate::rules::MEGABYTE;
+use crate::{LogFormat, Logging, Proxy};
 
 pub const FIELDS: &[Field] = &[
     Field::new("listen", Shape::Text, "Where clients connect. By default \"127.0.0.1:3307\"."),
@@ -31,6 +31,10 @@ pub const FIELDS: &[Field] = &[
     Field::new("tls_key", Shape::Text, "A PEM file with that certificate's private key."),
     Field::new("login_timeout_ms", Shape::Number, "How long a client may take to log in. By default 10000."),
     Field::new("drain_timeout_ms", Shape::Number, "How long transactions may go on after SIGTERM. By default 25000."),
+    Field::new("log_format", Shape::Text, "text, json, or by default auto: text on a terminal and JSON elsewhere."),
+    Field::new("log_slow_ms", Shape::Number, "A statement that takes this long is logged. By default 1000."),
+    Field::new("log_one_in", Shape::Number, "Logs one in this many of the other statements. By default none."),
+    Field::new("console_without_tls", Shape::Flag, "Whether other machines may log in to the console over plain HTTP."),
 ];
 
 pub fn read(node: Node) -> Option<Proxy> {
@@ -56,6 +60,15 @@ pub fn read(node: Node) -> Option<Proxy> {
         certificate: tls::certificate(&section),
         login_timeout: duration("login_timeout_ms", 100).unwrap_or(default.login_timeout),
         drain_timeout: duration("drain_timeout_ms", 0).unwrap_or(default.drain_timeout),
+        logging: Logging {
+            format: section
+                .optional("log_format")
+                .and_then(|node| node.choice(&LogFormat::NAMES))
+                .unwrap_or(default.logging.format),
+            slow: duration("log_slow_ms", 1).unwrap_or(default.logging.slow),
+            one_in: number("log_one_in", 1_000_000_000),
+        },
+        console_without_tls: section.optional("console_without_tls").and_then(Node::flag).unwrap_or(false),
     };
     if overlap(proxy.listen, proxy.admin) {
         let fault = format!("`listen` and `admin` both use port {}", proxy.listen.port());

@@ -16,6 +16,7 @@ pub const FIELDS: &[Field] = &[
     Field::required("databases", Shape::List(&Shape::Text), "The databases that the user may use."),
     Field::new("read_only", Shape::Flag, "Whether the user may only read."),
     Field::new("ddl", Shape::Flag, "Whether the user may change the schema. By default true."),
+    Field::new("admin", Shape::Flag, "Whether the user may use admin SQL and the console."),
     Field::new("hosts", Shape::List(&Shape::Text), "The addresses and networks that the user may come from."),
     Field::new("require_tls", Shape::Flag, "Whether the user may log in only over TLS."),
     Field::new("max_connections", Shape::Number, "The most connections of the user to one proxy."),
@@ -53,10 +54,12 @@ fn user(node: Node, defined: Option<&[&str]>, offers_tls: bool, environment: Env
     let consistency =
         section.optional("consistency").and_then(|node| node.choice(&Consistency::NAMES)).unwrap_or_default();
     let statement_timeout = section.optional("statement_timeout_ms").and_then(|node| node.milliseconds(1));
+    let is_admin = section.optional("admin").and_then(Node::flag).unwrap_or(false);
     Some(User {
         password: password?,
         databases: databases?,
         right: right?,
+        is_admin,
         hosts,
         requires_tls: requiring.is_some(),
         max_connections,

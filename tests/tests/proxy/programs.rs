@@ -74,7 +74,7 @@ async fn metrics_count_statements_and_errors() {
     let mut client = cluster.client().await;
     let counts = async || {
         let page = cluster.admin_page("/metrics").await;
-        ["rhumb_statements_total", "rhumb_statement_errors_total"].map(|name| figure(&page, name))
+        ["rhumb_statements_total", "rhumb_statement_errors_total{kind=\"other\"}"].map(|name| figure(&page, name))
     };
     let [statements, errors] = counts().await;
     run(&mut client, "SELECT 1").await;

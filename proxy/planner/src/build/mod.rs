@@ -1,5 +1,6 @@
 //! From a statement to its plan: one file for each kind of statement.
 
+mod admin;
 mod assignments;
 mod calls;
 mod constraint_names;

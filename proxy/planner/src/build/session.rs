@@ -12,7 +12,9 @@ impl Builder<'_, '_> {
         let (syntax, first) = (self.syntax, span.start);
         let name = |at| if syntax.is_name(at) { Ok(syntax.name(at).to_lowercase()) } else { Err(syntax.fault(at)) };
         let using = syntax.find(span, &["USING"]).unwrap_or(span.end);
-        Ok(Some(if syntax.is(first, "SHOW") {
+        Ok(Some(if let Some(step) = self.admin_step(span)? {
+            step
+        } else if syntax.is(first, "SHOW") {
             return self.shown_step(span.starting_at(first + 1));
         } else if syntax.is(first, "KILL") {
             self.kill(span.starting_at(syntax.skip_any(first + 1, &["HARD", "SOFT"])))?
@@ -47,13 +49,17 @@ impl Builder<'_, '_> {
             syntax.expect_end(at + 1, rest)?;
             return Ok(Some(SessionStep::WarningCount { only_errors }));
         }
-        let limit = syntax.clauses(rest.starting_at(at + 1))?.limit;
-        if limit.map_or(Span::new(rest.end, rest.end), |limit| limit.span) != rest.starting_at(at + 1) {
-            return Err(syntax.fault(at + 1));
+        Ok(Some(SessionStep::Warnings { only_errors, window: self.lone_limit(rest.starting_at(at + 1))? }))
+    }
+
+    /// `rest` is a LIMIT, or empty.
+    pub(super) fn lone_limit(&mut self, rest: Span) -> Result<Window, SqlError> {
+        let limit = self.syntax.clauses(rest)?.limit;
+        if limit.map_or(Span::new(rest.end, rest.end), |limit| limit.span) != rest {
+            return Err(self.syntax.fault(rest.start));
         }
         self.fix(rest);
-        let window = Window::of(limit, syntax)?.unwrap_or(Window { offset: 0, count: u64::MAX });
-        Ok(Some(SessionStep::Warnings { only_errors, window }))
+        Ok(Window::of(limit, self.syntax)?.unwrap_or(Window { offset: 0, count: u64::MAX }))
     }
 
     fn kill(&mut self, rest: Span) -> Result<SessionStep, SqlError> {

@@ -365,6 +365,19 @@ impl DataPlan {
                 .all(|insert| insert.keys.iter().all(|&key| insert.rule.list_one(statement.literal(key), found)))
     }
 
+    /// The column and the value of its key, if it names just one.
+    pub fn lone_key<'a>(&'a self, statement: &Statement<'a>) -> Option<(&'a str, ParameterValue<'a>)> {
+        let inserted = self.insert.as_ref().filter(|insert| insert.keys.len() == 1);
+        let sought = || {
+            self.needs.iter().find_map(|table| match &table.need {
+                Need::Keys(rule, keys) => Some((rule, keys.lone_value()?)),
+                _ => None,
+            })
+        };
+        let (rule, at) = inserted.map(|insert| (&insert.rule, insert.keys[0])).or_else(sought)?;
+        Some((&rule.name, statement.literal(at)))
+    }
+
     /// The shards of the rows that it reads, and of those that it plainly adds.
     pub(crate) fn touched(&self, statement: &Statement) -> Shards {
         let written = self.insert.as_ref().and_then(|insert| insert.shards(statement));

@@ -1,6 +1,7 @@
 //! A plan is a value: it holds token positions and no literals, so it serves every statement with its fingerprint.
 
 mod across;
+mod admin;
 mod change;
 mod data;
 mod ids;
@@ -15,6 +16,7 @@ mod temporary;
 
 pub(crate) use across::creation_head;
 pub use across::{Binding, CrossRead, Gather, Input, Leader, Lookup, Merge, MergeKey, Union, Window, verbatim_insert};
+pub use admin::{Order, Report};
 pub use change::{Change, Tally, Verb, summary_counts};
 pub use data::{Access, DataPlan, Effects, Limited, LockStep, Route, Scatter, ShardStatement, Spread};
 pub(crate) use data::{InsertRows, KeyCheck, Need, TableNeed, moves_rows, render};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rhumb_rules::Consistency;
 
-use super::Window;
+use super::{Order, Report, Window};
 use crate::routing::whole_number;
 use crate::{Catalog, Dialect, Statement, Template};
 
@@ -129,4 +129,6 @@ pub enum SessionStep {
     Execute { name: String, values: Vec<Operand> },
     ExecuteImmediate { text: Operand, values: Vec<Operand> },
     Deallocate { name: String },
+    Report { report: Report, window: Window },
+    Order(Order),
 }

@@ -29,9 +29,14 @@ impl Keys {
     }
 
     pub fn has_one_value(&self) -> bool {
+        self.lone_value().is_some()
+    }
+
+    pub fn lone_value(&self) -> Option<usize> {
         match self {
-            Self::All(members) => members.iter().any(Self::has_one_value),
-            other => matches!(other, Self::Equal(_)),
+            Self::All(members) => members.iter().find_map(Self::lone_value),
+            Self::Equal(at) => Some(*at),
+            _ => None,
         }
     }
 

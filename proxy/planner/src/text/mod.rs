@@ -5,6 +5,7 @@ mod hints;
 mod lexer;
 mod like;
 mod lines;
+mod outline;
 mod statement;
 mod template;
 mod values;

@@ -70,6 +70,12 @@ impl Member {
         self.is_responsive.load(Acquire)
     }
 
+    /// As a replica.
+    #[inline]
+    pub(super) fn takes_reads(&self) -> bool {
+        self.is_responsive() && !self.backend.is_drained()
+    }
+
     /// Takes it out of the rotation until its next probe.
     pub fn suspect(&self) {
         self.is_responsive.store(false, Release);

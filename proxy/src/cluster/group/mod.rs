@@ -41,6 +41,10 @@ pub struct Group {
     /// In the order of the rules.
     pub members: Vec<Member>,
     pub marks: Arc<Marks>,
+    /// The prepared branches that have outlasted a round of recovery.
+    pub in_doubt: AtomicUsize,
+    /// Those that this proxy's recovery has finished.
+    pub recovered: AtomicUsize,
     /// Another proxy has changed a table.
     pub(super) new_tables: Notify,
     /// The same announcement, which may also be of table locks.
@@ -86,6 +90,8 @@ impl Group {
             name,
             members,
             marks,
+            in_doubt: AtomicUsize::default(),
+            recovered: AtomicUsize::default(),
             new_tables,
             new_locks: Notify::new(),
             rules,
@@ -142,6 +148,10 @@ impl Group {
     #[inline]
     pub fn ready_primary(&self) -> Option<&Member> {
         (self.is_writable.load(Acquire) && !self.is_held()).then(|| self.primary())
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.is_writable.load(Acquire)
     }
 
     /// Lower for a group whose primary is likely to serve a statement sooner.

@@ -75,9 +75,13 @@ impl Positions {
 impl Group {
     /// How far behind its slowest living replica is at most, if it has one and positions tell.
     pub fn lag(&self) -> Option<Duration> {
+        self.replicas().filter(|replica| !replica.backend.is_drained()).filter_map(|replica| self.lag_of(replica)).max()
+    }
+
+    pub fn lag_of(&self, replica: &Member) -> Option<Duration> {
         let newest = self.positions.samples.borrow().back()?.asked;
-        let replicas = self.replicas().filter(|replica| replica.last_checked.get() + LIVING > newest);
-        replicas.map(|replica| Duration::from_micros(newest.saturating_sub(replica.last_complete.get()))).max()
+        let lag = Duration::from_micros(newest.saturating_sub(replica.last_complete.get()));
+        (replica.last_checked.get() + LIVING > newest).then_some(lag)
     }
 }
 

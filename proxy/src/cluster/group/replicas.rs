@@ -60,7 +60,7 @@ impl Group {
     pub async fn replica_after_check(&self, view: &View) -> Option<&Member> {
         let is_worth_waiting = || {
             self.ready_primary().is_some()
-                && self.replicas().any(|replica| replica.is_responsive() && replica.is_prompt.load(Acquire))
+                && self.replicas().any(|replica| replica.takes_reads() && replica.is_prompt.load(Acquire))
         };
         let waiting = async {
             let mut has_asked = false;
@@ -92,7 +92,7 @@ impl Group {
 
     #[inline]
     fn balance(&self, fits: impl Fn(&Member) -> bool + Copy) -> Option<&Member> {
-        let mut fit = self.replicas().filter(move |replica| replica.is_responsive() && fits(replica));
+        let mut fit = self.replicas().filter(move |replica| replica.takes_reads() && fits(replica));
         let count = fit.clone().count();
         if count < 2 {
             return fit.next();

@@ -48,6 +48,7 @@ impl Executor {
         connection: &mut Connection,
     ) -> Result<Vec<Vec<u8>>, Failure> {
         let Execution { request, binding, snapshot, .. } = execution;
+        self.trace.has_gathered = true;
         let precision = self.settings.system("div_precision_increment").and_then(|digits| digits.parse::<u8>().ok());
         if precision.is_some_and(|digits| digits < 4) {
             return Err(refusal::because(

@@ -4,6 +4,7 @@ mod branch;
 mod purge;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
@@ -57,7 +58,11 @@ impl Recovery {
         let (mut listed, mut silent) = (Vec::new(), Vec::new());
         for (group, scan) in groups.iter().zip(scans) {
             match scan {
-                Some(xids) => listed.extend(xids.into_iter().map(|xid| (&**group, xid))),
+                Some(xids) => {
+                    let is_old = |xid: &&Xid| self.seen.as_ref().is_some_and(|seen| seen.contains(xid));
+                    group.in_doubt.store(xids.iter().filter(is_old).count(), Relaxed);
+                    listed.extend(xids.into_iter().map(|xid| (&**group, xid)));
+                }
                 None => silent.push(group.name.as_str()),
             }
         }
@@ -94,6 +99,7 @@ impl Recovery {
             self.errands.run(group, async |connection| branch::settle(connection, xid, outcome, PATIENCE).await);
         if settling.await.ok_or(&*group.name)? {
             group.note_unmarked_writes();
+            group.recovered.fetch_add(1, Relaxed);
             tracing::info!("recovered transaction {} on group {}: {outcome:?}", xid.id, group.name);
         }
         Ok(())

@@ -1,0 +1,36 @@
+//! What statements share that differ only in their values. It is worked out with their plan.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+/// In characters. Of a longer text both ends are kept, as its WHERE tells more than its columns.
+const LONGEST_TEXT: usize = 1000;
+
+#[derive(Debug)]
+pub struct Shape {
+    /// The same on every proxy of one release.
+    pub fingerprint: u64,
+    pub database: String,
+    pub text: String,
+}
+
+impl Shape {
+    pub const UNREADABLE: &str = "(unreadable)";
+
+    /// Spaces and letter case make no difference to the fingerprint.
+    pub fn new(database: &str, outline: &str) -> Arc<Self> {
+        let letters: Vec<u8> =
+            outline.bytes().filter(|&byte| byte != b' ').map(|byte| byte.to_ascii_lowercase()).collect();
+        let fingerprint = foldhash::quality::FixedState::default().hash_one((database, letters));
+        let starts = || outline.char_indices().map(|(at, _)| at);
+        let text = match (starts().nth(LONGEST_TEXT / 2), starts().nth_back(LONGEST_TEXT / 2)) {
+            (Some(head), Some(tail)) if head < tail => format!("{} [...] {}", &outline[..head], &outline[tail..]),
+            _ => outline.to_owned(),
+        };
+        Arc::new(Self { fingerprint, database: database.to_owned(), text })
+    }
+
+    pub fn fingerprint_text(&self) -> String {
+        format!("{:016x}", self.fingerprint)
+    }
+}
