@@ -2,6 +2,7 @@
 
 mod bulk_load;
 mod connections;
+mod console;
 mod cross_shard;
 mod fail_over;
 mod haproxy;
@@ -79,6 +80,8 @@ enum Benchmark {
     FailOver,
     /// An INSERT with generated ids, beside one that brings its own
     Ids,
+    /// The console's pages with 1,024 shards and 3,000 triggers, and memory after a million distinct statements
+    Console,
 }
 
 impl Settings {
@@ -117,6 +120,7 @@ async fn main() -> Result<()> {
             Benchmark::Writes => writes::run(&settings).await?,
             Benchmark::ReadSplit => read_split::run(&settings).await?,
             Benchmark::FailOver => fail_over::run(&settings).await?,
+            Benchmark::Console => console::run(&settings).await?,
             Benchmark::Ids => ids::run(&settings).await?,
         }
     }

@@ -2,6 +2,7 @@
 
 import { CHANGED, LOGGED_OUT, Refusal, explanation, get, post } from "./api.js";
 import { h, patch } from "./dom.js";
+import { jobsPage } from "./pages/jobs/list.js";
 import { loginPage } from "./pages/login.js";
 import { overviewPage } from "./pages/overview.js";
 import { rulesPage } from "./pages/rules.js";
@@ -12,7 +13,7 @@ import { themeButton } from "./parts/theme.js";
 const REFRESH_MS = 2000;
 
 /** @type {Record<string, (session: Session, query: URLSearchParams) => Page>} */
-const PAGES = { Overview: overviewPage, Statements: statementsPage, Rules: rulesPage };
+const PAGES = { Overview: overviewPage, Statements: statementsPage, Rules: rulesPage, Jobs: jobsPage };
 
 /** @type {Session | undefined} */
 let session;

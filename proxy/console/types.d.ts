@@ -88,6 +88,7 @@ interface Statement {
   fingerprint: string;
   database: string;
   sql: string;
+  is_of_jobs: boolean;
   route: "single" | "scatter" | "gather" | "other";
   calls: number;
   calls_across: number;

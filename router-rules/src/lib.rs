@@ -52,7 +52,7 @@ pub use options::DatabaseOptions;
 pub use parts::{MAX_TABLES, Part, TableNames};
 pub use read::json_schema;
 pub use reads::{Balance, Consistency, choice_named};
-pub use rules::{Group, Proxy, Rules, RulesFile, User};
+pub use rules::{CONSOLE_USER, Group, Proxy, Rules, RulesFile, User};
 pub use secret::{Environment, Secret};
 pub use sequences::{Sequence, Sequences};
 pub use server_url::ServerUrl;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::fault::Problem;
 use crate::{
     Balance, Certificate, Consistency, DatabaseOptions, Environment, Fault, Hosts, Layout, Logging, Password, Right,
-    RulesError, ServerUrl, read,
+    RulesError, Secret, ServerUrl, read,
 };
 
 pub(crate) const MEGABYTE: usize = 1 << 20;
@@ -117,6 +117,9 @@ impl Default for Proxy {
     }
 }
 
+/// The console reads and steers jobs through the proxy, under this name.
+pub const CONSOLE_USER: &str = "_rhumb_console";
+
 /// An account that clients log in with.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct User {
@@ -133,6 +136,24 @@ pub struct User {
     pub max_shards: Option<u32>,
     pub consistency: Consistency,
     pub statement_timeout: Option<Duration>,
+}
+
+impl User {
+    /// [`CONSOLE_USER`].
+    pub fn of_the_console(password: Secret, layout: &Layout) -> Self {
+        Self {
+            password: Password::Plain(password),
+            databases: layout.databases.keys().cloned().collect(),
+            right: Right::Write,
+            is_admin: false,
+            hosts: Hosts::default(),
+            requires_tls: false,
+            max_connections: None,
+            max_shards: None,
+            consistency: Consistency::Fresh,
+            statement_timeout: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -9,7 +9,13 @@ import { explainBox, locateBox } from "./routing.js";
 /** @type {Record<Statement["route"], Tone>} */
 const TONES = { single: "plain", scatter: "info", gather: "warn", other: "plain" };
 /** @type {Record<string, (statement: Statement) => boolean>} */
-const FILTERS = { All: () => true, "Across shards": (row) => row.calls_across > 0, Failing: (row) => row.errors > 0 };
+const FILTERS = {
+  Application: (row) => !row.is_of_jobs,
+  "Across shards": (row) => row.calls_across > 0 && !row.is_of_jobs,
+  Failing: (row) => row.errors > 0,
+  "Job tables": (row) => row.is_of_jobs,
+};
+const FIRST_ROWS = 25;
 const LONG_RUNNING_MS = 1000;
 
 /** @param {Session} session @param {URLSearchParams} query @returns {Page} */
@@ -23,8 +29,9 @@ export function statementsPage(session, query) {
   });
   /** @type {Statements} */
   let latest = { statements: [], count: 0, running: [] };
-  let filter = Object.keys(FILTERS).find((name) => name === query.get("show")) ?? "All";
+  let filter = Object.keys(FILTERS).find((name) => name === query.get("show")) ?? "Application";
   let sortedBy = "Share of time";
+  let most = FIRST_ROWS;
 
   /** @returns {import("../parts/table.js").Column<Statement>[]} */
   function columns() {
@@ -91,12 +98,19 @@ export function statementsPage(session, query) {
     const none =
       latest.count === 0
         ? empty("No statements yet", `They appear here once a client of ${session.listen} runs some.`)
-        : empty("No statement matches", "Clear the filter to see all.");
+        : empty("No statement matches", "Choose another filter, or clear its text.");
+    const showAll = () => {
+      most = Infinity;
+      draw();
+    };
     const rest = latest.count - latest.statements.length;
     patch(
       list,
-      rows.length > 0 ? table(columns(), rows, { sortedBy, sort }) : none,
-      rest > 0 && h("p", { class: "muted" }, `SHOW RHUMB STATEMENTS also lists ${counted(rest, "cheaper one")}.`),
+      rows.length > 0 ? table(columns(), rows, { sortedBy, sort, most }) : none,
+      rows.length > most && h("button", { class: "small", onclick: showAll }, `Show all ${rows.length}`),
+      rest > 0 &&
+        rows.length <= most &&
+        h("p", { class: "muted" }, `SHOW RHUMB STATEMENTS also lists ${counted(rest, "cheaper one")}.`),
     );
     patch(
       filters,

@@ -16,9 +16,9 @@ import { h } from "../dom.js";
  * @template Row
  * @param {Column<Row>[]} columns
  * @param {Row[]} rows
- * @param {{ key?: (row: Row) => string, sortedBy?: string, sort?: (title: string) => void }} options
+ * @param {{ key?: (row: Row) => string, sortedBy?: string, sort?: (title: string) => void, most?: number }} options
  */
-export function table(columns, rows, { key, sortedBy, sort } = {}) {
+export function table(columns, rows, { key, sortedBy, sort, most } = {}) {
   const rank = columns.find((column) => column.title === sortedBy)?.rank;
   const sorted = rank ? rows.toSorted((left, right) => rank(right) - rank(left)) : rows;
   /** @param {Column<Row>} column */
@@ -35,6 +35,11 @@ export function table(columns, rows, { key, sortedBy, sort } = {}) {
       { "data-key": key?.(row) },
       columns.map(({ cell, kind }) => h("td", { class: kind }, cell(row))),
     );
-  const whole = h("table", {}, h("thead", {}, h("tr", {}, columns.map(head))), h("tbody", {}, sorted.map(line)));
+  const whole = h(
+    "table",
+    {},
+    h("thead", {}, h("tr", {}, columns.map(head))),
+    h("tbody", {}, sorted.slice(0, most).map(line)),
+  );
   return h("div", { class: "scrolls" }, whole);
 }

@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use miette::{bail, miette};
 use mysql_async::Conn;
 use rhumb_planner::Catalog;
-use rhumb_rules::{Layout, Password, PasswordHash, Rules, User};
+use rhumb_rules::{CONSOLE_USER, Layout, Password, PasswordHash, Rules, Secret, User};
 use rhumb_wire::Verifier;
 
 use super::plans::PlanCache;
@@ -31,6 +31,8 @@ pub struct Snapshot {
     pub marks: Arc<Marks>,
     pub has_replicas: bool,
     pub accounts: BTreeMap<String, Arc<Account>>,
+    /// Random, and known only within this process.
+    pub console_password: Secret,
     pub plans: PlanCache,
     applied: Applied,
     /// Each with the number of every shard's group.
@@ -146,7 +148,10 @@ impl Snapshot {
             };
             (name.clone(), Arc::new(Account { number, user: user.clone(), verifier, databases }))
         };
-        let accounts = (0..).zip(&rules.users).map(account).collect();
+        let console_password = old.map_or_else(random_password, |old| Ok(old.console_password.clone()))?;
+        let console = (&CONSOLE_USER.to_owned(), &User::of_the_console(console_password.clone(), &applied.layout));
+        let console = Some(console).filter(|_| rules.users.values().any(|user| user.is_admin));
+        let accounts = (0..).zip(rules.users.iter().chain(console)).map(account).collect();
         let generation = old.map_or(0, |old| old.generation + 1);
         let marks = groups.first().map_or_else(Arc::default, |group| group.marks.clone());
         let has_replicas = groups.iter().any(|group| group.members.len() > 1);
@@ -158,6 +163,7 @@ impl Snapshot {
             marks,
             has_replicas,
             accounts,
+            console_password,
             plans: PlanCache::default(),
             applied,
             databases,
@@ -218,6 +224,12 @@ impl Snapshot {
     pub fn placement(&self, catalog: &Catalog) -> &[usize] {
         self.databases.iter().find(|(own, _)| std::ptr::eq(&**own, catalog)).map_or(&[], |(_, placement)| placement)
     }
+}
+
+fn random_password() -> miette::Result<Secret> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(|error| miette!("the system gives no random numbers: {error}"))?;
+    Ok(Secret::new(hex::encode(bytes)))
 }
 
 /// A primary that is down is left out: its connections are checked when it returns.

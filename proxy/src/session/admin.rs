@@ -64,7 +64,7 @@ impl Shared {
         listed.sort_by_key(|listed| std::cmp::Reverse((listed.text.is_some(), listed.time)));
         let describe = |Listed { id, who, activity, time, text }| {
             let sql = text.map(|text: Vec<u8>| match lexed.read(&text, dialect, &[]) {
-                Ok(_) => Shape::new("", &lexed.statement(&text, &[]).outline()).text.clone(),
+                Ok(_) => Shape::new("", &lexed.statement(&text, &[]).outline()).text,
                 Err(_) => Shape::UNREADABLE.to_owned(),
             });
             json!({
@@ -142,7 +142,7 @@ impl From<Refusal> for SqlError {
 }
 
 impl Session {
-    fn actor(&self) -> Actor<'_> {
+    pub(super) fn actor(&self) -> Actor<'_> {
         Actor { name: &self.user, user: &self.account.user, address: self.line.address, through: "sql" }
     }
 

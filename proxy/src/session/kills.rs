@@ -49,6 +49,12 @@ impl Session {
                     let mut connection = self.executor.snapshot.lock_group()?.connect_apart().await?;
                     post(&mut connection, id, user, only_query).await?
                 }
+                NOT_OWNER if self.account.user.is_admin => {
+                    let killing = async { Ok(processes.get(id).inspect(|process| process.kill(only_query))) };
+                    let action = if only_query { "kill query" } else { "kill" };
+                    let killed = self.actor().act(action, &id.to_string(), killing).await.map_err(SqlError::from)?;
+                    killed.map_or(NO_SUCH_THREAD, |_| KILLED)
+                }
                 outcome => outcome,
             },
             Err(_) => NO_SUCH_THREAD,

@@ -36,7 +36,7 @@ impl Session {
         clock: &mut Instant,
     ) -> Failure {
         let (failure, outline) = (failure.into(), statement.map_or(Shape::UNREADABLE.to_owned(), Statement::outline));
-        self.record_as(&Shape::new(self.selection.name(), &outline), || None, Some(&failure), clock);
+        self.record_as(&Arc::new(Shape::new(self.selection.name(), &outline)), || None, Some(&failure), clock);
         failure
     }
 

@@ -10,6 +10,7 @@ pub struct StatementStatus {
     pub fingerprint: String,
     pub database: String,
     pub sql: String,
+    pub is_of_jobs: bool,
     /// The costliest way that any call has gone.
     pub route: &'static str,
     pub calls: u64,
@@ -47,6 +48,7 @@ pub fn statements(usage: &Usage) -> Vec<StatementStatus> {
             fingerprint: costs.shape.fingerprint_text(),
             database: costs.shape.database.clone(),
             sql: costs.shape.text.clone(),
+            is_of_jobs: costs.shape.is_of_jobs,
             route: way.unwrap_or(Way::Other).name(),
             calls,
             calls_across: went(Way::Scatter) + went(Way::Gather),

@@ -97,6 +97,9 @@ impl Usage {
         let Some(&last) = trace.shards().last() else { return };
         let access = usize::from(trace.is_write);
         totals.accesses[access] += 1;
+        if finished.shape.is_of_jobs {
+            return;
+        }
         let position = shards.iter().position(|(name, _)| name == database).unwrap_or_else(|| {
             shards.push(((*database).to_owned(), Vec::new()));
             shards.len() - 1
@@ -190,7 +193,7 @@ mod tests {
     fn run(usage: &Usage, text: &str, micros: u64, key: i128) {
         let mut trace = Trace::default();
         trace.visit(0, (key % 4) as u32, false);
-        let (shape, took) = (&Shape::new("shop", text), Duration::from_micros(micros));
+        let (shape, took) = (&Arc::new(Shape::new("shop", text)), Duration::from_micros(micros));
         let finished = Finished { shape, took, trace: &trace, database: "shop", error: None };
         usage.record(&finished, || Some(("users.id", ParameterValue::Integer(key))));
     }

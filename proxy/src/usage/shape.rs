@@ -1,7 +1,6 @@
 //! What statements share that differ only in their values. It is worked out with their plan.
 
 use std::hash::BuildHasher;
-use std::sync::Arc;
 
 /// In characters. Of a longer text both ends are kept, as its WHERE tells more than its columns.
 const LONGEST_TEXT: usize = 1000;
@@ -12,13 +11,15 @@ pub struct Shape {
     pub fingerprint: u64,
     pub database: String,
     pub text: String,
+    /// It names only job tables. Most of those are on shard 0, which an idle scheduler would make look hot.
+    pub is_of_jobs: bool,
 }
 
 impl Shape {
     pub const UNREADABLE: &str = "(unreadable)";
 
     /// Spaces and letter case make no difference to the fingerprint.
-    pub fn new(database: &str, outline: &str) -> Arc<Self> {
+    pub fn new(database: &str, outline: &str) -> Self {
         let letters: Vec<u8> =
             outline.bytes().filter(|&byte| byte != b' ').map(|byte| byte.to_ascii_lowercase()).collect();
         let fingerprint = foldhash::quality::FixedState::default().hash_one((database, letters));
@@ -27,7 +28,7 @@ impl Shape {
             (Some(head), Some(tail)) if head < tail => format!("{} [...] {}", &outline[..head], &outline[tail..]),
             _ => outline.to_owned(),
         };
-        Arc::new(Self { fingerprint, database: database.to_owned(), text })
+        Self { fingerprint, database: database.to_owned(), text, is_of_jobs: false }
     }
 
     pub fn fingerprint_text(&self) -> String {

@@ -86,7 +86,7 @@ impl Statements {
     /// Keeps the costliest of all time and the costliest of late, so that an old one cannot keep a new one out.
     /// The rest are folded into one entry, and the sums stay exact.
     fn make_room(&mut self) {
-        let shape = Shape::new("", OTHERS);
+        let shape = Arc::new(Shape::new("", OTHERS));
         let mut others = self.0.remove(&shape.fingerprint).unwrap_or_else(|| Box::new(Costs::new(shape)));
         let mut all: Vec<_> = self.0.drain().map(|(_, costs)| costs).collect();
         all.sort_by_key(|costs| Reverse(costs.latency.sum()));

@@ -41,6 +41,9 @@ pub fn read(
 
 fn user(node: Node, defined: Option<&[&str]>, offers_tls: bool, environment: Environment) -> Option<User> {
     node.accept(names::check_identifier("user", node.name));
+    if node.name == crate::CONSOLE_USER {
+        return node.refuse(format!("the user name `{}` is Rhumb's own", node.name), "Choose another");
+    }
     let section = node.section(FIELDS, "[users.app]")?;
     let password = password(&section, environment);
     let databases = section.required("databases", "databases = [\"shop\"]").map(|node| databases(node, defined));

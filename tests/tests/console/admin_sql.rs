@@ -32,6 +32,12 @@ async fn only_admins_look_and_only_those_who_may_write_act() {
     let audit = logged(&cluster, start, "admin action");
     let done: Vec<_> = audit.iter().map(|line| (line["user"].as_str().unwrap(), line["outcome"] == "done")).collect();
     assert_eq!(done, [("app", false), ("viewer", false), ("root", true)]);
+    let kill = format!("KILL {}", app.id());
+    assert_eq!(error_of(&mut viewer, &kill).await.code, 1227);
+    run(&mut app, "DO 0").await;
+    run(&mut root, &kill).await;
+    assert!(app.ping().await.is_err());
+    assert_eq!(logged(&cluster, start, "admin action").last().unwrap()["action"], "kill");
     assert_eq!(["action", "through", "client"].map(|field| &audit[2][field]), ["reload", "sql", "127.0.0.1"]);
 }
 

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use rhumb_tests::Output;
+use rhumb_tests::{Output, eventually};
 use serde_json::{Value, json};
 
+use crate::jobs::start_scheduler;
 use crate::site::{Metrics, site};
+use crate::web::Web;
 
 const DASHBOARD: &str = include_str!("../../../monitoring/dashboard.json");
 const ALERTS: &str = include_str!("../../../monitoring/alerts.yml");
@@ -20,16 +22,25 @@ fn metrics_named_in(text: &str) -> BTreeSet<&str> {
 #[tokio::test]
 async fn every_metric_that_is_named_exists_and_is_in_the_manual() {
     let cluster = site("").await;
-    let pages = Metrics::of(&cluster).await.0;
+    let jobs = "[jobs.broken]\nevery = '1s'\ncommand = 'false'\nretries = 0\n\
+        [jobs.touch]\nevery = '1s'\nscan = { table = 'users', where = 'id = 1' }\neach = 'UPDATE users SET n = 1 WHERE id = :id'\n";
+    let scheduler = start_scheduler(&cluster, jobs).await;
+    let of_workers = || Web::at(scheduler.metrics.number()).get("/metrics").body;
+    let have_run = || async {
+        let page = of_workers();
+        [r#"failed_total{job_name="broken"}"#, r#"rows_total{job_name="touch"}"#, "_bucket{"]
+            .iter()
+            .all(|part| page.contains(part))
+    };
+    eventually("the worker to have run its jobs", have_run).await;
+    let own = Metrics::of(&cluster).await.0;
+    let pages = own.clone() + &of_workers();
     let served = metrics_named_in(&pages);
     for text in [DASHBOARD, ALERTS, MANUAL] {
-        let missing: Vec<_> = metrics_named_in(text)
-            .into_iter()
-            .filter(|name| !served.contains(name) && !name.starts_with("rhumb_job_"))
-            .collect();
+        let missing: Vec<_> = metrics_named_in(text).into_iter().filter(|name| !served.contains(name)).collect();
         assert!(missing.is_empty(), "{missing:?}");
     }
-    for name in pages.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
+    for name in own.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
         assert!(MANUAL.contains(name), "the manual lacks {name}");
     }
 }

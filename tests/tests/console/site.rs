@@ -21,6 +21,11 @@ password = "viewer-secret"
 databases = ["shop"]
 admin = true
 read_only = true
+
+[users.stranger]
+password = "viewer-secret"
+databases = []
+admin = true
 "#;
 
 static SITE: Shared<Cluster> = Shared::new(|| {

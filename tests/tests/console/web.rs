@@ -39,7 +39,11 @@ impl Reply {
 
 impl Web {
     pub fn of(cluster: &Cluster) -> Self {
-        Self { port: cluster.admin_port(), cookie: String::new(), tls: None }
+        Self::at(cluster.admin_port())
+    }
+
+    pub fn at(port: u16) -> Self {
+        Self { port, cookie: String::new(), tls: None }
     }
 
     pub fn logged_in(cluster: &Cluster, user: &str) -> Self {

@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, ETAG};
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, ETAG, LINK};
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 
@@ -21,6 +21,12 @@ const FILES: &[(&str, &str)] = files![
     "main.js",
     "pages/groups.js",
     "pages/heat-map.js",
+    "pages/jobs/actions.js",
+    "pages/jobs/graph.js",
+    "pages/jobs/job.js",
+    "pages/jobs/labels.js",
+    "pages/jobs/list.js",
+    "pages/jobs/run.js",
     "pages/login.js",
     "pages/overview.js",
     "pages/routing.js",
@@ -32,6 +38,7 @@ const FILES: &[(&str, &str)] = files![
     "parts/notices.js",
     "parts/table.js",
     "parts/theme.js",
+    "styles/jobs.css",
     "styles/pages.css",
     "styles/parts.css",
     "styles/theme.css",
@@ -50,8 +57,15 @@ pub(super) async fn serve(uri: Uri, headers: HeaderMap) -> Response {
     };
     let tag = format!("\"{:x}\"", foldhash::quality::FixedState::default().hash_one(text));
     let own = [(CONTENT_TYPE, kind), (CACHE_CONTROL, "no-cache"), (ETAG, &*tag)];
+    let preloads = (path == "index.html").then(|| [(LINK, preloads())]);
     match super::guard::text(&headers, "if-none-match") == Some(&tag) {
-        true => (StatusCode::NOT_MODIFIED, own).into_response(),
-        false => (own, text).into_response(),
+        true => (StatusCode::NOT_MODIFIED, own, preloads, ()).into_response(),
+        false => (own, preloads, text).into_response(),
     }
+}
+
+/// Has the browser ask for all modules at once, and not import by import.
+fn preloads() -> String {
+    let modules = FILES.iter().filter(|(name, _)| name.ends_with(".js"));
+    modules.map(|(name, _)| format!("<{name}>; rel=modulepreload")).collect::<Vec<_>>().join(", ")
 }

@@ -2,6 +2,7 @@
 
 mod assets;
 mod guard;
+mod jobs;
 mod logins;
 mod proxy;
 mod rules;
@@ -31,6 +32,7 @@ struct Console {
     logins: Logins,
     sizes: SizeCache,
     file: rules::File,
+    schedulers: jobs::Schedulers,
 }
 
 type State = axum::extract::State<Arc<Console>>;
@@ -39,9 +41,11 @@ type Answer<T = serde_json::Value> = Result<Json<T>, Problem>;
 /// What the page shows in place of an answer.
 struct Problem(StatusCode, String);
 
-pub fn routes(shared: Arc<Shared>, _clients: SocketAddr) -> Router {
+pub fn routes(shared: Arc<Shared>, clients: SocketAddr) -> Router {
     let file = rules::File::new(&shared.cluster.rules_path);
-    let console = Arc::new(Console { shared, logins: Logins::default(), sizes: SizeCache::default(), file });
+    let schedulers = jobs::Schedulers::behind(clients);
+    let console =
+        Arc::new(Console { shared, logins: Logins::default(), sizes: SizeCache::default(), file, schedulers });
     let for_admins = Router::new()
         .route("/session", get(logins::describe))
         .route("/logout", post(logins::log_out))
@@ -53,6 +57,11 @@ pub fn routes(shared: Arc<Shared>, _clients: SocketAddr) -> Router {
         .route("/order", post(proxy::order))
         .route("/rules", get(rules::in_force))
         .route("/rules/check", post(rules::check))
+        .route("/jobs", get(jobs::all))
+        .route("/jobs/history", get(jobs::history))
+        .route("/jobs/triggers", get(jobs::triggers))
+        .route("/jobs/run", get(jobs::run))
+        .route("/jobs/act", post(jobs::act))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .layer(middleware::from_fn_with_state(console.clone(), logins::require));
     let api = for_admins.route("/login", post(logins::log_in).layer(DefaultBodyLimit::max(LARGEST_LOGIN)));
