@@ -86,6 +86,11 @@ impl Pass<'_> {
     pub(crate) fn report(mut self, has_succeeded: bool) {
         self.has_succeeded = has_succeeded;
     }
+
+    /// The call counts neither way.
+    pub(crate) fn waive(self) {
+        std::mem::forget(self);
+    }
 }
 
 impl Drop for Pass<'_> {

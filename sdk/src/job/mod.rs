@@ -2,6 +2,7 @@
 
 mod breaker;
 mod context;
+mod fixed_key;
 mod limits;
 mod set;
 pub(crate) mod shell;
@@ -20,6 +21,7 @@ use mysql_async::prelude::FromRow;
 pub use self::breaker::{Breaker, BreakerError};
 pub use self::context::{Call, Context, Parameter, Parameters};
 pub(crate) use self::context::{Facts, check_parameter_name};
+pub(crate) use self::fixed_key::FixedKey;
 pub(crate) use self::limits::{Limits, MOST_BATCH_ROWS};
 pub use self::set::Jobs;
 pub use self::transaction::Transaction;

@@ -11,6 +11,7 @@ use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{Conn, Params, Row};
 use tokio::sync::Mutex;
 
+use super::FixedKey;
 use crate::scan::rows::convert;
 use crate::sql::{Sql, tokens};
 use crate::{Context, Error};
@@ -28,6 +29,7 @@ pub struct Transaction(Arc<Shared>);
 
 struct Shared {
     context: Context,
+    fixed_key: Arc<FixedKey>,
     state: Mutex<State>,
     /// The batch's row that is being handled.
     row: AtomicUsize,
@@ -44,25 +46,36 @@ struct State {
 
 impl Transaction {
     /// The server rolls it back if it hears nothing for `idle_limit`.
-    pub(crate) async fn begin(mut connection: Conn, context: &Context, idle_limit: Duration) -> Result<Self, Error> {
+    pub(crate) async fn begin(
+        mut connection: Conn,
+        context: &Context,
+        fixed_key: Arc<FixedKey>,
+        idle_limit: Duration,
+    ) -> Result<Self, Error> {
         connection.query_drop(format!("START TRANSACTION WITH IDLE LIMIT {}", idle_limit.as_secs_f64().ceil())).await?;
         let state = Mutex::new(State { connection: Some(connection), disturbance: None, last_insert_id: None });
-        Ok(Self(Arc::new(Shared { context: context.clone(), state, row: 0.into(), skips: Default::default() })))
+        Ok(Self(Arc::new(Shared {
+            context: context.clone(),
+            fixed_key,
+            state,
+            row: 0.into(),
+            skips: Default::default(),
+        })))
     }
 
     /// Runs an INSERT, UPDATE, DELETE or REPLACE, and returns the rows that it affected.
     pub async fn execute(&self, sql: &str, parameters: impl Into<Params>) -> Result<u64, Error> {
-        self.send(sql, parameters.into()).await.map(|(_, affected)| affected)
+        self.send_for_handler(sql, parameters.into()).await.map(|(_, affected)| affected)
     }
 
     /// Runs a SELECT. `T` is as for a scan.
     pub async fn query<T: FromRow>(&self, sql: &str, parameters: impl Into<Params>) -> Result<Vec<T>, Error> {
-        self.send(sql, parameters.into()).await?.0.into_iter().map(convert).collect()
+        self.send_for_handler(sql, parameters.into()).await?.0.into_iter().map(convert).collect()
     }
 
     /// The first row of a SELECT, if it has one.
     pub async fn query_first<T: FromRow>(&self, sql: &str, parameters: impl Into<Params>) -> Result<Option<T>, Error> {
-        self.send(sql, parameters.into()).await?.0.into_iter().next().map(convert).transpose()
+        self.send_for_handler(sql, parameters.into()).await?.0.into_iter().next().map(convert).transpose()
     }
 
     /// The id that this transaction's latest INSERT generated.
@@ -130,10 +143,15 @@ impl Transaction {
         Ok(Some(connection))
     }
 
-    async fn send(&self, sql: &str, parameters: Params) -> Result<(Vec<Row>, u64), Error> {
+    async fn send_for_handler(&self, sql: &str, parameters: Params) -> Result<(Vec<Row>, u64), Error> {
         if !tokens::verb(sql).is_some_and(is_allowed) {
             return Err(Error::Job("a job's transaction takes only SELECT, INSERT, UPDATE, DELETE and REPLACE".into()));
         }
+        self.0.fixed_key.check(sql)?;
+        self.send(sql, parameters).await
+    }
+
+    async fn send(&self, sql: &str, parameters: Params) -> Result<(Vec<Row>, u64), Error> {
         let mut state = self.0.state.lock().await;
         // It is put back only after the answer, so that dropping this future ends the transaction.
         let Some(mut connection) = state.connection.take() else {

@@ -1,4 +1,4 @@
-//! A table's columns and the key to page by, as the shard itself reports them.
+//! A table's columns and the key to page by, as the proxy reports them.
 
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Row};
@@ -22,6 +22,8 @@ pub(crate) struct Column {
     /// Such as `decimal(10,2) unsigned`.
     pub(crate) declared_type: String,
     pub(crate) collation: Option<String>,
+    /// It has `ON UPDATE CURRENT_TIMESTAMP`.
+    pub(crate) follows_updates: bool,
     nullable: bool,
     invisible: bool,
 }
@@ -95,13 +97,15 @@ impl Column {
     }
 
     fn read(row: &Row) -> Result<Self, Error> {
+        let extra = field::<Option<String>>(row, "Extra")?.unwrap_or_default();
         Ok(Self {
             name: field(row, "Field")?,
             // The members of a binary ENUM need not be UTF-8.
             declared_type: String::from_utf8_lossy(&field::<Vec<u8>>(row, "Type")?).into_owned(),
             collation: field::<Option<String>>(row, "Collation")?.filter(|collation| collation != "binary"),
             nullable: field::<String>(row, "Null")? == "YES",
-            invisible: field::<Option<String>>(row, "Extra")?.is_some_and(|extra| extra.contains("INVISIBLE")),
+            invisible: extra.contains("INVISIBLE"),
+            follows_updates: extra.contains("on update"),
         })
     }
 }

@@ -1,6 +1,7 @@
 //! At least once: many calls are under way, and the checkpoint follows the first row that is not done.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use mysql_async::{Conn, Row};
@@ -180,30 +181,43 @@ impl Calls {
 
     async fn deliver(&self, row: Row, call: Call, label: &str) -> Delivery {
         let (shift, limits, mut failures) = (&self.shift, &self.shift.job.limits, 0);
+        let mut successes_before = None;
         loop {
             self.tenure.confirmed().await;
             let pass = match shift.breaker.admit() {
                 Ok(pass) => pass,
                 Err(since) if since.elapsed() > limits.patience => return Delivery::Refused,
-                Err(_) if self.unless_ended(sleep(BREAKER_POLL)).await.is_some() => continue,
+                Err(_) if self.await_breaker().await => continue,
                 Err(_) => return Delivery::Abandoned,
             };
             let outcome =
                 guarded(limits.row_timeout, async { (self.handler)((row.clone(), call.clone())).await }).await;
-            pass.report(outcome.is_ok());
+            let successes = shift.successes.fetch_add(outcome.is_ok().into(), Relaxed);
+            // Bad rows linger for their retries, and must not open it for a service that has served others since.
+            match outcome.is_err() && *successes_before.get_or_insert(successes) != successes {
+                true => pass.waive(),
+                false => pass.report(outcome.is_ok()),
+            }
             let Err(reason) = outcome else { return Delivery::Done };
             shift.last_failure.lock().clone_from(&reason);
-            failures += 1;
+            // While the service is down, a failure says nothing of the row.
+            let is_outage = shift.breaker.is_open();
+            failures += u32::from(!is_outage);
             if failures > limits.retries {
                 return Delivery::Failed(Skip::new(label, &reason));
             }
-            let next = if shift.breaker.is_open() { "waiting for the circuit breaker" } else { "trying again" };
+            let next = if is_outage { "waiting for the circuit breaker" } else { "trying again" };
             shift.warn(&self.context, format_args!("row {label}: {reason}; {next}"));
             let has_waited = self.unless_ended(sleep(limits.backoff_after(failures))).await.is_some();
             if !has_waited || !shift.admit(self.context.shard(), 1).await.unwrap_or(false) {
                 return Delivery::Abandoned;
             }
         }
+    }
+
+    /// The jitter gives the trials to different rows, as one that is bad would keep the breaker open.
+    async fn await_breaker(&self) -> bool {
+        self.unless_ended(sleep(BREAKER_POLL.mul_f64(0.5 + fastrand::f64()))).await.is_some()
     }
 
     async fn unless_ended<T>(&self, wait: impl Future<Output = T>) -> Option<T> {

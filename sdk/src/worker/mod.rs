@@ -17,7 +17,7 @@ mod windows;
 
 use std::io::Write;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -101,6 +101,7 @@ pub(crate) struct Shift {
     breaker: Breaker,
     /// Of an external handler.
     last_failure: Mutex<String>,
+    successes: AtomicU64,
     calls: Arc<Semaphore>,
     /// What lanes have learned, so that each shard need not start small.
     batch_rows: AtomicU32,
@@ -123,6 +124,7 @@ impl Shift {
             pace: Pace::default(),
             breaker: job.limits.breaker.clone().unwrap_or_default(),
             last_failure: Mutex::default(),
+            successes: AtomicU64::default(),
             calls: Arc::new(Semaphore::new(job.limits.in_flight as usize)),
             batch_rows: FIRST_BATCH_ROWS.into(),
             window_rows: FIRST_WINDOW_ROWS.into(),

@@ -12,7 +12,7 @@ use mysql_async::{Conn, Row};
 use super::FIRST_WINDOW_ROWS;
 use super::windows::Windows;
 use crate::job::sql::{Each, Names};
-use crate::job::{Effect, Facts, Work};
+use crate::job::{Effect, Facts, FixedKey, Work};
 use crate::scan::key::Paging;
 use crate::scan::pages::Pages;
 use crate::scan::reader::sql_mode;
@@ -29,6 +29,7 @@ pub(crate) struct Source {
     statements: Option<Vec<String>>,
     table: Table,
     sql_mode: String,
+    pub(super) fixed_key: Arc<FixedKey>,
 }
 
 impl Source {
@@ -49,7 +50,10 @@ impl Source {
                     quoted(&scan.table)
                 )));
             }
-            let source = Self { scan: scan.clone(), statements, table, sql_mode: sql_mode(&mut connection).await? };
+            let sql_mode = sql_mode(&mut connection).await?;
+            let fixed_key = Arc::new(FixedKey::of(&scan.table, &table, &sql_mode)?);
+            statements.iter().flatten().try_for_each(|sql| fixed_key.check(sql))?;
+            let source = Self { scan: scan.clone(), statements, table, sql_mode, fixed_key };
             let (pages, each) = source.on_shard(&Context::new(facts.clone(), Some(0)))?;
             let page = pages.page(None, None, None).text;
             for text in each.iter().flat_map(Each::texts).chain([page.as_str()]).collect::<Vec<_>>() {

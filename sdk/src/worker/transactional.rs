@@ -179,7 +179,8 @@ impl Batches<'_> {
 
     async fn attempt(&mut self, keys: &[Position], after: &Position) -> Result<Result<(), Failure>, Error> {
         let lease = self.shift.job.limits.lease;
-        let transaction = Transaction::begin(self.connection().await?, &self.lane.context, lease).await?;
+        let fixed_key = Lane::source(self.shift)?.fixed_key.clone();
+        let transaction = Transaction::begin(self.connection().await?, &self.lane.context, fixed_key, lease).await?;
         let _pulse = Owned::spawn(transaction.clone().keep_alive(self.lane.claim.look("1"), lease / 4));
         // A handler may have kept a clone, which must not keep the transaction open.
         let _closer = Closer(&transaction);

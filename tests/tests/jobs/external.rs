@@ -1,6 +1,7 @@
 //! Handlers with effects outside the database.
 
 use std::collections::{BTreeMap, HashSet};
+use std::future::ready;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -112,9 +113,8 @@ async fn rows_wait_for_the_breaker_and_are_never_skipped_for_it() {
     let (table, client, calls) = (counters(&cluster, 800).await, client(&cluster), Calls::default());
     let is_down = Arc::new(AtomicBool::new(true));
     let (down, breaker) = (is_down.clone(), Breaker::new(5, Duration::from_millis(300)));
-    let job =
-        calls.job(&table, move |_| std::future::ready(if down.load(Relaxed) { Err("refused".into()) } else { Ok(()) }));
-    let job = job.breaker(breaker.clone()).in_flight(10).retries(100).skip_rows(1000);
+    let job = calls.job(&table, move |_| ready(if down.load(Relaxed) { Err("refused".into()) } else { Ok(()) }));
+    let job = job.breaker(breaker.clone()).in_flight(10).retries(5).skip_rows(1000);
     let run = unsuccessful(job.clone().patience(Duration::from_secs(1)).run(&client, Launch::run("r")).await);
     assert_contains(run.error.unwrap(), "the circuit breaker stayed open for 1000 ms, after: refused");
     assert!(breaker.is_open() && calls.counts()[1] < 100, "{:?}", calls.counts());
@@ -122,4 +122,36 @@ async fn rows_wait_for_the_breaker_and_are_never_skipped_for_it() {
     is_down.store(false, Relaxed);
     let status = job.run(&client, Launch::run("r")).await.unwrap();
     assert_eq!((status.rows(), status.skipped(), calls.counts()[2]), (800, 0, 800));
+}
+
+#[tokio::test]
+async fn the_breakers_trials_use_no_retries() {
+    let cluster = CLUSTER.get().await;
+    let (table, calls) = (counters(&cluster, 1).await, Calls::default());
+    let counted = calls.clone();
+    let job = calls.job(&table, move |_| ready(if counted.counts()[1] < 8 { Err("down".into()) } else { Ok(()) }));
+    let job = job.breaker(Breaker::new(2, Duration::ZERO)).retries(2).skip_rows(1);
+    let status = job.run(&client(&cluster), Launch::default()).await.unwrap();
+    assert_eq!((status.rows(), status.skipped(), calls.counts()[1]), (1, 0, 8));
+}
+
+#[tokio::test]
+async fn the_retries_of_bad_rows_do_not_open_the_breaker() {
+    let cluster = CLUSTER.get().await;
+    let (table, calls) = (counters(&cluster, 80).await, Calls::default());
+    let (counted, breaker) = (calls.clone(), Breaker::new(4, Duration::from_secs(600)));
+    // Three rows fail, and are tried again only after all others are done.
+    let job = calls.job(&table, move |id| {
+        let calls = counted.clone();
+        async move {
+            let is_bad = |id: &u64| [0, 8, 16].contains(id);
+            if is_bad(&id) && calls.0.lock()[&id].len() > 1 {
+                eventually("the other rows", || async { calls.counts()[0] == 80 }).await;
+            }
+            if is_bad(&id) { Err("no such number".into()) } else { Ok(()) }
+        }
+    });
+    let job = job.breaker(breaker.clone()).concurrency(8).skip_rows(3).patience(Duration::from_secs(20));
+    let status = job.run(&client(&cluster), Launch::default()).await.unwrap();
+    assert_eq!((status.rows(), status.skipped(), breaker.is_open()), (77, 3, false));
 }

@@ -148,6 +148,29 @@ async fn wide_rows_after_many_that_do_not_match() {
 }
 
 #[tokio::test]
+async fn a_job_may_not_move_rows_along_its_key() {
+    let cluster = CLUSTER.get().await;
+    let (client, sql) = (client(&cluster), "UPDATE moving SET n = n + 1, id = id + 5 WHERE id = :id");
+    run(
+        &cluster,
+        "CREATE TABLE moving (id INT PRIMARY KEY, n INT); INSERT INTO moving VALUES (1, 0), (100, 0);
+        CREATE TABLE stamped (id INT, at DATETIME NOT NULL DEFAULT NOW() ON UPDATE NOW(), PRIMARY KEY (id, at))",
+    )
+    .await;
+    let in_rust = Job::transactional("moving", Scan::table("moving").columns(["id"]), async move |id: u64, tx| {
+        Ok(tx.execute(&sql.replace(":id", "?"), (id,)).await.map(drop)?)
+    });
+    for (job, words) in [
+        (Job::sql("moving", Scan::table("moving"), [sql]), "sets `id`, which is in the key"),
+        (in_rust, "sets `id`, which is in the key"),
+        (Job::sql("stamped", Scan::table("stamped"), ["SELECT 1"]), "changes on every update"),
+    ] {
+        assert_contains(quick(job).run(&client, Launch::default()).await.unwrap_err(), words);
+    }
+    assert_eq!(tally(&cluster, "moving").await, [(0, 2)]);
+}
+
+#[tokio::test]
 async fn a_run_does_not_go_on_under_another_key() {
     let cluster = CLUSTER.get().await;
     run(

@@ -142,7 +142,9 @@ pub(crate) fn read<'a>(text: &'a str, sql_mode: &str) -> Result<Vec<Token<'a>>, 
     } else if tokens.iter().any(|token| token.is(&["?"])) {
         Err("has a `?`; name the row's column, as in :id".to_owned())
     } else if !tokens::verb(text).is_some_and(is_allowed) {
-        Err("must be an INSERT, UPDATE, DELETE, REPLACE or SELECT".to_owned())
+        let start = tokens::verb(text).unwrap_or_default().chars().take(20).flat_map(char::escape_default);
+        let start: String = start.collect();
+        Err(format!("must be an INSERT, UPDATE, DELETE, REPLACE or SELECT; it starts with \"{start}\""))
     } else {
         Ok(tokens)
     }
