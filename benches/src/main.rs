@@ -8,6 +8,7 @@ mod fail_over;
 mod haproxy;
 mod ids;
 mod items;
+mod jobs;
 mod large_statements;
 mod orders;
 mod overrides;
@@ -66,6 +67,12 @@ enum Benchmark {
     CrossShard,
     /// The SDK's stream and `rhumb scan`, beside the bare driver
     Scan,
+    /// A SQL job, beside the usual hand-written loop
+    SqlJob,
+    /// An external job whose calls take 0.1 seconds each
+    Messages,
+    /// A job whose workers are killed and frozen, and how soon others take over
+    JobFaults,
     /// Transfers on one group and on two, beside a direct connection, HAProxy and XA driven by hand
     Transactions,
     /// LOAD DATA LOCAL and large INSERTs, beside loading the shards directly
@@ -114,6 +121,9 @@ async fn main() -> Result<()> {
             Benchmark::LargeStatements => large_statements::run(&settings).await?,
             Benchmark::CrossShard => cross_shard::run(&settings).await?,
             Benchmark::Scan => scan::run(&settings).await?,
+            Benchmark::SqlJob => jobs::sql::run(&settings).await?,
+            Benchmark::Messages => jobs::messages::run(&settings).await?,
+            Benchmark::JobFaults => jobs::faults::run(&settings).await?,
             Benchmark::Transactions => transactions::run(&settings).await?,
             Benchmark::BulkLoad => bulk_load::run(&settings).await?,
             Benchmark::Overrides => overrides::run(&settings).await?,

@@ -29,6 +29,11 @@ pub fn resident_bytes(pid: u32) -> Result<f64> {
     Ok(status_field(pid, "VmRSS:")?.parse::<f64>().into_diagnostic()? * 1024.0)
 }
 
+/// Has [`peak_megabytes`] start again from what is resident now.
+pub fn forget_peak(pid: u32) -> Result<()> {
+    fs::write(format!("/proc/{pid}/clear_refs"), "5").into_diagnostic()
+}
+
 /// A list of cores as `taskset` takes it.
 pub struct Cores(String);
 

@@ -7,6 +7,7 @@ use mysql_async::{Conn, Opts, OptsBuilder, SslOpts};
 use url::Url;
 
 use crate::error::{Error, root_cause};
+use crate::scan::line::Line;
 
 const PRIMARY_SUFFIX: &str = "@primary";
 const REPLICA_SUFFIX: &str = "@replica";
@@ -78,21 +79,54 @@ impl Address {
 
     /// Opens a session that sees one shard.
     pub(crate) async fn connect_to_shard(&self, shard: u32, replica: bool) -> Result<Conn, Error> {
-        if let Some(pinned) = self.pinned_shard.filter(|&pinned| pinned != shard) {
-            return Err(Error::OtherShard { pinned, wanted: shard });
+        self.check_reaches(shard)?;
+        self.open(&format!("{}:{shard}{}", self.database, self.suffix(replica))).await
+    }
+
+    /// Opens a session that sees all that the URL does, for statements that name their shard.
+    pub(crate) async fn connect_to_read(&self, replica: bool) -> Result<Conn, Error> {
+        self.open(&self.path_to_read(replica)).await
+    }
+
+    /// The same without the driver. `None` if the URL has options, such as TLS, which only the driver knows.
+    pub(crate) async fn open_line(&self, replica: bool) -> Result<Option<Line>, Error> {
+        if self.url.contains('?') {
+            return Ok(None);
         }
-        // With neither suffix the proxy may send a read to a replica, which could lack rows.
-        let suffix = if replica || self.replica { REPLICA_SUFFIX } else { PRIMARY_SUFFIX };
-        self.open(&format!("{}:{shard}{suffix}", self.database)).await
+        self.dial(&self.path_to_read(replica), Line::open).await.map(Some)
+    }
+
+    fn path_to_read(&self, replica: bool) -> String {
+        let pin = self.pinned_shard.map(|shard| format!(":{shard}")).unwrap_or_default();
+        format!("{}{pin}{}", self.database, self.suffix(replica))
+    }
+
+    pub(crate) fn check_reaches(&self, wanted: u32) -> Result<(), Error> {
+        let other = self.pinned_shard.filter(|&pinned| pinned != wanted);
+        other.map_or(Ok(()), |pinned| Err(Error::OtherShard { pinned, wanted }))
+    }
+
+    /// With neither suffix the proxy may send a read to a replica, which could lack rows.
+    fn suffix(&self, replica: bool) -> &'static str {
+        if replica || self.replica { REPLICA_SUFFIX } else { PRIMARY_SUFFIX }
     }
 
     async fn open(&self, database: &str) -> Result<Conn, Error> {
+        self.dial(database, Conn::new).await
+    }
+
+    async fn dial<T, F>(&self, database: &str, log_in: impl FnOnce(Opts) -> F) -> Result<T, Error>
+    where
+        F: Future<Output = mysql_async::Result<T>>,
+    {
         let options = OptsBuilder::from_opts(self.options.clone())
             .db_name(Some(database))
             // Or the driver would ask for @@socket and reconnect there, past the proxy.
             .prefer_socket(false)
+            // Only the driver's own pool uses it, and asking for it takes a round trip.
+            .wait_timeout(self.options.wait_timeout().or(Some(0)))
             .max_allowed_packet(self.options.max_allowed_packet().or(Some(MAX_PACKET_BYTES)));
-        let reason = match tokio::time::timeout(CONNECT_TIMEOUT, Conn::new(options)).await {
+        let reason = match tokio::time::timeout(CONNECT_TIMEOUT, log_in(options.into())).await {
             Ok(Err(error @ mysql_async::Error::Io(_))) => root_cause(&error),
             Ok(outcome) => return Ok(outcome?),
             Err(_) => format!("no answer in {} seconds", CONNECT_TIMEOUT.as_secs()),

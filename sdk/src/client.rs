@@ -62,8 +62,30 @@ impl Client {
     /// `T` is a tuple with one member a column, a single value, a [`Row`], or your own [`FromRow`] type.
     /// An unknown shard, table or column, a table with no key and a malformed filter all fail here.
     pub async fn scan<T: FromRow>(&self, shard: u32, scan: &Scan) -> Result<Rows<T>, Error> {
-        let connection = self.address.connect_to_shard(shard, scan.replica).await?;
-        Ok(Rows::read_ahead(Reader::open(connection, scan).await?))
+        self.scan_shards([shard], scan).await
+    }
+
+    /// As [`scan`](Self::scan), for these shards one after the other. It is quicker than a scan of each, as it keeps
+    /// its connections and reads ahead into the next shard. A fault of a later shard is an item of the stream.
+    pub async fn scan_shards<T: FromRow>(
+        &self,
+        shards: impl IntoIterator<Item = u32>,
+        scan: &Scan,
+    ) -> Result<Rows<T>, Error> {
+        let shards: Vec<u32> = shards.into_iter().collect();
+        shards.iter().try_for_each(|&shard| self.address.check_reaches(shard))?;
+        let first = shards.first().copied().or(self.pinned_shard()).unwrap_or(0);
+        let (reader, columns) = Reader::open(&self.address, scan, first).await?;
+        Ok(Rows::read_ahead(reader, columns, shards))
+    }
+
+    /// Reads each row of the table once, shard by shard; with a pinned URL, that shard's rows.
+    pub async fn scan_all<T: FromRow>(&self, scan: &Scan) -> Result<Rows<T>, Error> {
+        let shards = match self.pinned_shard() {
+            Some(pinned) => vec![pinned],
+            None => self.shards_of(&scan.table).await?.iter().map(|shard| shard.number).collect(),
+        };
+        self.scan_shards(shards, scan).await
     }
 
     pub(crate) fn check_unpinned(&self) -> Result<(), Error> {

@@ -19,7 +19,7 @@
 //! }
 //! ```
 //!
-//! A [`Client`] turns a [`Scan`] into [`Rows`]: a typed stream in primary-key order, in bounded memory.
+//! A [`Client`] turns a [`Scan`] into [`Rows`]: a typed stream of one shard or many, in primary-key order, in bounded memory.
 //!
 //! ```no_run
 //! use rhumb_sdk::{Client, Scan};

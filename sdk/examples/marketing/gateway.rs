@@ -9,6 +9,7 @@ use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use parking_lot::Mutex;
+use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::net::TcpSocket;
 
 const CALL_TIME: Duration = Duration::from_millis(100);
@@ -44,4 +45,11 @@ impl Gateway {
         let (calls, keys) = &*self.seen.lock();
         (*calls, keys.len())
     }
+}
+
+/// Each call in flight has a socket.
+pub fn allow_many_sockets() -> std::io::Result<()> {
+    let mut files = getrlimit(Resource::Nofile);
+    files.current = files.maximum.or(Some(10_240));
+    Ok(setrlimit(Resource::Nofile, files)?)
 }

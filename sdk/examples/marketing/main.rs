@@ -10,15 +10,10 @@ mod job;
 use std::process::ExitCode;
 
 use rhumb_sdk::{HandlerError, Jobs};
-use rustix::process::{Resource, getrlimit, setrlimit};
 
 #[tokio::main]
 async fn main() -> Result<ExitCode, HandlerError> {
-    // Each call in flight has a socket.
-    let mut files = getrlimit(Resource::Nofile);
-    files.current = files.maximum.or(Some(10_240));
-    setrlimit(Resource::Nofile, files)?;
-
+    gateway::allow_many_sockets()?;
     let stand_in = gateway::Gateway::start().await?;
     let url = std::env::var("GATEWAY_URL").unwrap_or_else(|_| stand_in.url.clone());
     let code = Jobs::new("mysql://app:app@127.0.0.1:3307/shop").with(job::marketing(url.parse()?)).main().await;

@@ -1,6 +1,8 @@
 //! Reading a shard's table in key order.
 
+mod backlog;
 pub(crate) mod key;
+pub(crate) mod line;
 pub(crate) mod pages;
 pub(crate) mod reader;
 pub(crate) mod rows;
@@ -11,7 +13,7 @@ use mysql_async::Params;
 use crate::Error;
 use crate::sql::{Sql, filter};
 
-const DEFAULT_PAGE_ROWS: u32 = 10_000;
+const DEFAULT_PAGE_ROWS: u32 = 50_000;
 
 /// A table, and which of its rows and columns to read. One `Scan` serves any number of shards.
 ///
@@ -57,7 +59,7 @@ impl Scan {
         self
     }
 
-    /// The most rows to ask for in one statement: 10,000 by default, and at least 1. Pages of wide rows are smaller.
+    /// The most rows to ask for in one statement: 50,000 by default, and at least 1. Pages of wide rows are smaller.
     pub fn page_rows(mut self, rows: u32) -> Self {
         self.page_rows = rows.max(1);
         self

@@ -1,36 +1,46 @@
-//! Reads pages from one connection, ahead of whoever consumes the rows.
+//! Reads shards page by page on one connection, ahead of whoever consumes the rows.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use mysql_async::prelude::Queryable;
 use mysql_async::{Column, Conn, Row, Value};
-use tokio::sync::mpsc::Sender;
+use tokio::time::Instant;
 
+use super::backlog::{FIRST_PAGE_BYTES, Feed, PAGE_BYTES};
 use super::key::Paging;
+use super::line::Line;
 use super::pages::{Pages, Position};
 use super::table::Table;
+use crate::address::Address;
 use crate::sql::{Sql, field};
 use crate::{Error, Scan};
 
 /// Small, because nothing is known yet of how wide the rows are.
 const FIRST_PAGE_ROWS: u32 = 128;
-/// The memory that a page is sized to take.
-const PAGE_BYTES: usize = 1 << 20;
-/// The memory at which rows are handed over in the middle of a page. It is well above a usual page, so that a slow
-/// consumer is waited for between statements, where it holds nothing on the server.
-const BATCH_BYTES: usize = 4 * PAGE_BYTES;
+/// Rows are handed over in pieces of this much memory, so that a quick consumer finds them in the processor's cache.
+const BATCH_BYTES: usize = 64 << 10;
+/// After this, a firewall may have dropped a connection that has waited for the consumer.
+const IDLE_TIME: Duration = Duration::from_secs(30);
 
-/// What the reader tells the consumer. The end is explicit, so that a reader that dies does not look like one.
-pub(crate) enum Batch {
-    Rows(Vec<Row>),
-    End(Result<(), Error>),
+/// What all readers of a scan share. The proxy describes a table alike for all shards, so it is asked once.
+pub(crate) struct Reading {
+    address: Address,
+    replica: bool,
+    pages: Pages,
+    max_page_rows: u32,
 }
 
 pub(crate) struct Reader {
-    connection: Conn,
-    pages: Pages,
-    columns: Arc<[Column]>,
-    max_page_rows: u32,
+    reading: Arc<Reading>,
+    link: Option<Link>,
+    /// The memory of a row on the latest page that had any.
+    row_bytes: usize,
+}
+
+enum Link {
+    Bare(Box<Line>),
+    Driver(Conn),
 }
 
 /// What one statement returned.
@@ -40,90 +50,129 @@ struct Page {
     bytes: usize,
     /// The rows that have not been handed over yet. The page's last row is among them.
     unsent: Vec<Row>,
+    unsent_bytes: usize,
 }
 
 impl Reader {
-    /// Does all that can show the scan to be wrong, short of reading a row.
-    pub(crate) async fn open(mut connection: Conn, scan: &Scan) -> Result<Self, Error> {
-        let filters = scan.conditions(&sql_mode(&mut connection).await?, &|_| None)?;
-        let table = Table::describe(&mut connection, &scan.table).await?;
-        if table.key.needs_utc() {
-            connection.query_drop("SET time_zone = '+00:00'").await?;
-        }
-        let pages = Pages::new(scan, table, filters)?;
-        let limit = (pages.paging() == Paging::Seek).then_some(FIRST_PAGE_ROWS);
-        let statement = connection.prep(pages.page(None, None, limit).text).await?;
+    /// Does all that can show the scan to be wrong, short of reading a row. Returns the columns that were asked for.
+    pub(crate) async fn open(address: &Address, scan: &Scan, shard: u32) -> Result<(Self, Arc<[Column]>), Error> {
+        let mut connection = address.connect_to_read(scan.replica).await?;
+        let sql_mode = if scan.filters.is_empty() { String::new() } else { sql_mode(&mut connection).await? };
+        let filters = scan.conditions(&sql_mode, &|_| None)?;
+        let pages = Pages::new(scan, Table::describe(&mut connection, &scan.table).await?, filters)?;
+        let Sql { text, values } = pages.page(None, None, Some(0)).on_shard(shard);
+        let statement = connection.prep(text).await?;
+        // The proxy looks at the shard only now.
+        connection.exec_drop(&statement, values).await?;
         let columns = statement.columns().get(..pages.wanted_columns()).ok_or(Error::Answer("columns"))?.into();
-        Ok(Self { connection, pages, columns, max_page_rows: scan.page_rows })
+        connection.disconnect().await?;
+        let reading = Reading { address: address.clone(), replica: scan.replica, pages, max_page_rows: scan.page_rows };
+        let row_bytes = FIRST_PAGE_BYTES / FIRST_PAGE_ROWS as usize;
+        Ok((Self { reading: Arc::new(reading), link: None, row_bytes }, columns))
     }
 
-    /// The columns that were asked for. Rows may carry the key after them.
-    pub(crate) fn columns(&self) -> Arc<[Column]> {
-        self.columns.clone()
+    pub(crate) fn another(&self) -> Self {
+        Self { reading: self.reading.clone(), link: None, row_bytes: self.row_bytes }
     }
 
-    pub(crate) async fn run(mut self, consumer: Sender<Batch>) {
-        let outcome = self.read_pages(&consumer).await;
-        // The outcome stands whether or not the goodbye arrives, and whether or not anyone still waits for it.
-        let _ = self.connection.disconnect().await;
-        let _ = consumer.send(Batch::End(outcome)).await;
+    pub(crate) async fn run(mut self, shards: Vec<u32>, feed: Feed) {
+        for shard in shards {
+            let outcome = self.read_shard(shard, &feed).await;
+            let has_failed = outcome.is_err();
+            feed.end_shard(outcome);
+            if has_failed {
+                return;
+            }
+        }
     }
 
-    async fn read_pages(&mut self, consumer: &Sender<Batch>) -> Result<(), Error> {
-        let mut start: Option<Position> = None;
-        let mut rows = FIRST_PAGE_ROWS.min(self.max_page_rows);
+    async fn read_shard(&mut self, shard: u32, feed: &Feed) -> Result<(), Error> {
+        let (reading, mut start) = (self.reading.clone(), None::<Position>);
+        let pages = &reading.pages;
         loop {
-            let (fence, limit) = match self.pages.paging() {
-                Paging::Seek => (None, Some(rows)),
-                Paging::Fence => (self.find_fence(start.as_deref(), rows).await?, None),
-                Paging::Whole => (None, None),
-            };
-            let page = self.read_page(self.pages.page(start.as_deref(), fence.as_deref(), limit), consumer).await?;
+            let bytes = if start.is_none() { FIRST_PAGE_BYTES } else { PAGE_BYTES };
+            let rows = ((bytes / self.row_bytes) as u32).clamp(1, reading.max_page_rows);
+            let limit = (pages.paging() == Paging::Seek).then_some(rows);
+            if let (Some(Link::Bare(line)), Some(_)) = (&mut self.link, limit) {
+                // This round trip is then over when the turn comes.
+                line.prepare(&pages.page(start.as_deref(), None, limit).on_shard(shard).text).await?;
+            }
+            let (link, mut fence) = (self.await_turn(feed).await?, None);
+            if pages.paging() == Paging::Fence {
+                // A page's last row is never handed over, and this one has no other.
+                let found = link.read(pages.fence(start.as_deref(), None, rows).on_shard(shard), feed).await?;
+                fence = found.unsent.first().map(|row| pages.position_of_fence(row)).transpose()?;
+            }
+            let page = link.read(pages.page(start.as_deref(), fence.as_deref(), limit).on_shard(shard), feed).await?;
             start = match page.unsent.last() {
-                Some(last) if limit.is_some_and(|limit| page.rows >= limit as usize) => {
-                    Some(self.pages.position_of(last)?)
-                }
+                Some(last) if limit.is_some_and(|limit| page.rows >= limit as usize) => Some(pages.position_of(last)?),
                 _ => fence,
             };
-            let rows_that_fit = page.rows.saturating_mul(PAGE_BYTES).checked_div(page.bytes).unwrap_or(usize::MAX);
-            rows = u32::try_from(rows_that_fit).unwrap_or(u32::MAX).clamp(1, self.max_page_rows);
-            hand_over(page.unsent, consumer).await?;
+            self.row_bytes = page.bytes.checked_div(page.rows).unwrap_or(self.row_bytes);
+            feed.send(page.unsent, page.unsent_bytes).await?;
             if start.is_none() {
                 return Ok(());
             }
         }
     }
 
-    async fn find_fence(&mut self, start: Option<&[Value]>, rows: u32) -> Result<Option<Position>, Error> {
-        let Sql { text, values } = self.pages.fence(start, None, rows);
-        let found: Vec<Row> = self.connection.exec(text, values).await?;
-        found.first().map(|row| self.pages.position_of_fence(row)).transpose()
+    /// A slow consumer is waited for here, between statements, where that holds nothing on the server.
+    async fn await_turn(&mut self, feed: &Feed) -> Result<&mut Link, Error> {
+        let began = Instant::now();
+        feed.await_room_for_page().await?;
+        if let Some(link) = self.link.take().filter(|_| began.elapsed() < IDLE_TIME) {
+            return Ok(self.link.insert(link));
+        }
+        let Reading { address, replica, pages, .. } = &*self.reading;
+        let mut link = match address.open_line(*replica).await? {
+            Some(line) => Link::Bare(Box::new(line)),
+            None => Link::Driver(address.connect_to_read(*replica).await?),
+        };
+        if pages.key().needs_utc() {
+            link.read(Sql::new("SET time_zone = '+00:00'", []), feed).await?;
+        }
+        Ok(self.link.insert(link))
     }
+}
 
-    async fn read_page(&mut self, statement: Sql, consumer: &Sender<Batch>) -> Result<Page, Error> {
-        let mut result = self.connection.exec_iter(statement.text, statement.values).await?;
+impl Link {
+    async fn read(&mut self, statement: Sql, feed: &Feed) -> Result<Page, Error> {
         let mut page = Page::default();
-        let mut sent_bytes = 0;
-        while let Some(row) = result.next().await? {
-            if page.bytes - sent_bytes >= BATCH_BYTES {
-                hand_over(std::mem::take(&mut page.unsent), consumer).await?;
-                sent_bytes = page.bytes;
+        match self {
+            Self::Bare(line) => {
+                line.start(&statement).await?;
+                while let Some(row) = line.next_row().await? {
+                    page.add(row, feed).await?;
+                }
             }
-            page.rows += 1;
-            page.bytes += memory_of(&row);
-            page.unsent.push(row);
+            Self::Driver(connection) => {
+                let mut result = connection.exec_iter(statement.text, statement.values).await?;
+                while let Some(row) = result.next().await? {
+                    page.add(row, feed).await?;
+                }
+            }
         }
         Ok(page)
+    }
+}
+
+impl Page {
+    async fn add(&mut self, row: Row, feed: &Feed) -> Result<(), Error> {
+        if self.unsent_bytes >= BATCH_BYTES {
+            let next = Vec::with_capacity(self.unsent.len());
+            feed.send(std::mem::replace(&mut self.unsent, next), std::mem::take(&mut self.unsent_bytes)).await?;
+            tokio::task::yield_now().await;
+        }
+        let bytes = memory_of(&row);
+        (self.rows, self.bytes, self.unsent_bytes) = (self.rows + 1, self.bytes + bytes, self.unsent_bytes + bytes);
+        self.unsent.push(row);
+        Ok(())
     }
 }
 
 pub(crate) async fn sql_mode(connection: &mut Conn) -> Result<String, Error> {
     let answer: Option<Row> = connection.query_first("SELECT @@sql_mode").await?;
     field(&answer.ok_or(Error::Answer("@@sql_mode"))?, "@@sql_mode")
-}
-
-async fn hand_over(rows: Vec<Row>, consumer: &Sender<Batch>) -> Result<(), Error> {
-    consumer.send(Batch::Rows(rows)).await.map_err(|_| Error::Interrupted)
 }
 
 pub(crate) fn memory_of(row: &Row) -> usize {

@@ -8,39 +8,59 @@ use std::task::{Context, Poll, ready};
 use futures_util::{Stream, TryStreamExt};
 use mysql_async::prelude::FromRow;
 use mysql_async::{Column, FromRowError, Row, Value};
-use tokio::sync::mpsc;
-use tokio::task::AbortHandle;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::reader::{Batch, Reader};
+use super::backlog::{Batch, backlog};
+use super::reader::Reader;
 use crate::Error;
+use crate::worker::Owned;
 
-/// One shard's rows in key order, as a [`Stream`] of `Result<T, Error>`.
+/// They take the shards in turn, so that one's round trips pass while another's rows arrive.
+const READERS: usize = 4;
+
+/// Rows shard by shard, each shard's in key order, as a [`Stream`] of `Result<T, Error>`.
 ///
-/// A task reads ahead while the rows are consumed. It holds three pages of about 1 MiB each; where rows turn out wider
-/// than expected, three batches of 4 MiB and one row each. Dropping the stream stops it.
+/// Up to four tasks read ahead while the rows are consumed. That of the present shard holds up to about 8 MiB, and the
+/// others 1 MiB; where rows turn out wider than expected, 12 MiB and three rows each. Dropping the stream stops them.
 ///
 /// After an [`Error::Conversion`] the stream goes on with the next row. Any other error is its last item.
 #[must_use]
 pub struct Rows<T = Row> {
     columns: Arc<[Column]>,
+    shards: Vec<u32>,
+    /// In `shards`. It is past their end once the stream has ended.
+    place: usize,
+    shard: u32,
     current: std::vec::IntoIter<Row>,
-    batches: mpsc::Receiver<Batch>,
-    ended: bool,
-    reader: AbortHandle,
+    current_share: Option<OwnedSemaphorePermit>,
+    readers: Vec<(UnboundedReceiver<Batch>, Owned<()>)>,
     target: PhantomData<fn() -> T>,
 }
 
 impl<T: FromRow> Rows<T> {
-    pub(crate) fn read_ahead(reader: Reader) -> Self {
-        let (consumer, batches) = mpsc::channel(1);
+    pub(crate) fn read_ahead(first: Reader, columns: Arc<[Column]>, shards: Vec<u32>) -> Self {
+        let others: Vec<_> = (1..READERS.min(shards.len())).map(|_| first.another()).collect();
+        let readers = [first].into_iter().chain(others).enumerate().map(|(number, reader)| {
+            let (feed, batches) = backlog();
+            let own = shards.iter().copied().skip(number).step_by(READERS).collect();
+            (batches, Owned::spawn(reader.run(own, feed)))
+        });
         Self {
-            columns: reader.columns(),
+            columns,
+            readers: readers.collect(),
+            place: 0,
+            shard: shards.first().copied().unwrap_or(0),
+            shards,
             current: Vec::new().into_iter(),
-            batches,
-            ended: false,
-            reader: tokio::spawn(reader.run(consumer)).abort_handle(),
+            current_share: None,
             target: PhantomData,
         }
+    }
+
+    /// The shard of the latest row or error.
+    pub fn shard(&self) -> u32 {
+        self.shard
     }
 
     /// The names and types of the columns, known even if there are no rows.
@@ -62,23 +82,22 @@ impl<T: FromRow> Stream for Rows<T> {
             if let Some(row) = self.current.next() {
                 return Poll::Ready(Some(convert(narrowed(row, &self.columns))));
             }
-            if self.ended {
-                return Poll::Ready(None);
-            }
-            match ready!(self.batches.poll_recv(context)).unwrap_or(Batch::End(Err(Error::Interrupted))) {
-                Batch::Rows(rows) => self.current = rows.into_iter(),
-                Batch::End(outcome) => {
-                    self.ended = true;
-                    return Poll::Ready(outcome.err().map(Err));
+            self.current_share = None;
+            let place = self.place;
+            let Some(&shard) = self.shards.get(place) else { return Poll::Ready(None) };
+            let batch = ready!(self.readers[place % READERS].0.poll_recv(context));
+            match batch.unwrap_or(Batch::End(Err(Error::Interrupted))) {
+                Batch::Rows(rows, share) => {
+                    (self.shard, self.current, self.current_share) = (shard, rows.into_iter(), Some(share));
+                }
+                Batch::End(Ok(())) => self.place += 1,
+                Batch::End(Err(error)) => {
+                    (self.shard, self.place) = (shard, self.shards.len());
+                    self.readers.clear();
+                    return Poll::Ready(Some(Err(error)));
                 }
             }
         }
-    }
-}
-
-impl<T> Drop for Rows<T> {
-    fn drop(&mut self) {
-        self.reader.abort();
     }
 }
 

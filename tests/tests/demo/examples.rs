@@ -25,6 +25,7 @@ async fn the_examples_do_what_they_say() {
     task_centre(&url, &mut shop).await;
     order_expiry(&url, &mut shop).await;
 
+    gateway::allow_many_sockets().unwrap();
     let gateway = gateway::Gateway::start().await.unwrap();
     let job = marketing::marketing(gateway.url.parse().unwrap());
     let status = job.run(&Client::new(&url).unwrap(), Launch::default()).await.unwrap();

@@ -34,6 +34,37 @@ async fn reads_one_shard_whatever_the_page_size() {
 }
 
 #[tokio::test]
+async fn reads_many_shards_in_the_order_given() {
+    let cluster = CLUSTER.get().await;
+    // A URL with options is read through the driver.
+    let (client, with_options) =
+        (client(&cluster), Client::new(&format!("{}?compression=fast", cluster.url())).unwrap());
+    let many = || vec![70, 3, 127, 4, 64, 9];
+    for (client, shards, page_rows) in
+        [(&client, vec![], 5), (&client, many(), 3), (&with_options, many(), 3), (&client, vec![1, 2], 100)]
+    {
+        let mut rows = client.scan_shards::<u32>(shards.clone(), &order_ids().page_rows(page_rows)).await.unwrap();
+        for (shard, id) in shards.into_iter().flat_map(|shard| orders_on(shard).map(move |id| (shard, id))) {
+            assert_eq!((rows.try_next().await.unwrap(), rows.shard()), (Some(id), shard));
+        }
+        assert_eq!(rows.try_next().await.unwrap(), None);
+    }
+    let all = client.scan_all::<u32>(&order_ids().replica()).await.unwrap().map(Result::unwrap);
+    assert_eq!(all.collect::<Vec<_>>().await, Vec::from_iter((0..Cluster::SHARDS).flat_map(orders_on)));
+}
+
+#[tokio::test]
+async fn a_later_shards_fault_ends_the_stream_after_the_rows_before_it() {
+    let cluster = CLUSTER.get().await;
+    let mut rows = client(&cluster).scan_shards::<u32>([5, 999, 6], &order_ids()).await.unwrap();
+    for id in orders_on(5) {
+        assert_eq!(rows.try_next().await.unwrap(), Some(id));
+    }
+    assert!(matches!((rows.try_next().await, rows.shard()), (Err(Error::Server(_)), 999)));
+    assert_eq!(rows.try_next().await.unwrap(), None);
+}
+
+#[tokio::test]
 async fn an_unselected_key_stays_out_of_the_rows() {
     let cluster = CLUSTER.get().await;
     let mut rows = client(&cluster).scan::<Row>(17, &order_ids().columns(["status", "user_id"])).await.unwrap();
@@ -162,7 +193,7 @@ async fn wide_rows_make_small_pages() {
         // The first page is sized before any row is seen, so it is the later ones that count.
         if id >= 150 && id % 10 == 0 {
             let fetched = rows_fetched(&cluster, "wide").await;
-            assert!(fetched <= id as usize + 16, "{fetched} rows were fetched for {id} consumed");
+            assert!(fetched <= id as usize + 40, "{fetched} rows were fetched for {id} consumed");
         }
     }
     assert!(rows.try_next().await.unwrap().is_none());

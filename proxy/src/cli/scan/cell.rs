@@ -68,7 +68,11 @@ impl Shape {
             }
             (Value::Bytes(text), _) => Cell::Text(text),
             (&Value::Date(year, month, day, hour, minute, second, microseconds), _) => {
-                write!(scratch, "{year:04}-{month:02}-{day:02}")?;
+                scratch.extend([(year / 100) as u8, (year % 100) as u8].map(two_digits).as_flattened());
+                for part in [month, day] {
+                    scratch.push(b'-');
+                    scratch.extend(two_digits(part));
+                }
                 if let Self::Clock { .. } = self {
                     scratch.push(b' ');
                     self.write_clock(hour.into(), minute, second, microseconds, scratch)?;
@@ -84,12 +88,22 @@ impl Shape {
     }
 
     fn write_clock(self, hours: u64, minutes: u8, seconds: u8, microseconds: u32, out: &mut Vec<u8>) -> io::Result<()> {
-        write!(out, "{hours:02}:{minutes:02}:{seconds:02}")?;
+        out.extend((hours < 10).then_some(b'0'));
+        out.extend_from_slice(itoa::Buffer::new().format(hours).as_bytes());
+        for part in [minutes, seconds] {
+            out.push(b':');
+            out.extend(two_digits(part));
+        }
         if let Self::Clock { decimals: decimals @ 1.. } = self {
             write!(out, ".{:0width$}", microseconds / 10_u32.pow(6 - decimals), width = decimals as usize)?;
         }
         Ok(())
     }
+}
+
+/// Far quicker than `write!`.
+fn two_digits(number: u8) -> [u8; 2] {
+    [b'0' + number / 10 % 10, b'0' + number % 10]
 }
 
 fn integer(number: impl itoa::Integer, scratch: &mut Vec<u8>) -> Cell<'_> {

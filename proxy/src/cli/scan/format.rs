@@ -1,6 +1,6 @@
 //! Rows as lines of JSON or CSV.
 
-use miette::{IntoDiagnostic, bail, miette};
+use miette::{IntoDiagnostic, miette};
 use mysql_async::{Column, Row, Value};
 
 use super::cell::{Cell, Shape};
@@ -28,30 +28,18 @@ struct Field {
 }
 
 impl Encoder {
-    pub fn new(format: Format, guards_formulas: bool) -> Self {
-        Self { format, guards_formulas, fields: Vec::new(), scratch: Vec::new() }
-    }
-
-    /// Takes the next shard's columns. For the first shard it writes the CSV header.
-    pub fn begin_shard(&mut self, columns: &[Column], out: &mut Vec<u8>) -> miette::Result<()> {
-        let fields = columns.iter().enumerate().map(|(position, column)| Field::new(position, column, self.format));
-        let earlier = std::mem::replace(&mut self.fields, fields.collect());
-        if self.format == Format::Jsonl {
-            return Ok(());
-        }
-        if earlier.is_empty() {
-            for field in &self.fields {
+    /// Writes the CSV header to `out`.
+    pub fn new(format: Format, guards_formulas: bool, columns: &[Column], out: &mut Vec<u8>) -> Self {
+        let fields = columns.iter().enumerate().map(|(position, column)| Field::new(position, column, format));
+        let fields: Vec<_> = fields.collect();
+        if format == Format::Csv {
+            for field in &fields {
                 out.extend_from_slice(&field.lead);
-                write_csv_text(field.name.as_bytes(), self.guards_formulas, out);
+                write_csv_text(field.name.as_bytes(), guards_formulas, out);
             }
             out.push(b'\n');
-        } else if !earlier.iter().map(|field| &field.name).eq(self.fields.iter().map(|field| &field.name)) {
-            bail!(
-                help = "Name the columns with --columns, or find the difference with `rhumb check --connect`.",
-                "its columns are not those of the CSV header"
-            );
         }
-        Ok(())
+        Self { format, guards_formulas, fields, scratch: Vec::new() }
     }
 
     /// Appends a whole line, or nothing.

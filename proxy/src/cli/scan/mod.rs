@@ -54,24 +54,12 @@ pub fn run(args: Args) -> miette::Result<()> {
 
 async fn print_table(args: &Args, output: &mut Output) -> miette::Result<()> {
     let client = Client::new(&args.url).into_diagnostic()?;
-    let scan = args.scan();
-    let mut encoder = Encoder::new(args.format, !args.verbatim);
     let shards = chosen_shards(&client, args).await?;
-    let mut opened = shards.iter().map(|shard| {
-        let (client, scan) = (client.clone(), scan.clone());
-        (shard, tokio::spawn(async move { client.scan::<Row>(shard, &scan).await }))
-    });
-    // The next shard is opened, and its first pages read, while this one is printed.
-    let mut next = opened.next();
-    while let Some((shard, opening)) = std::mem::replace(&mut next, opened.next()) {
-        let printed =
-            async { print_rows(opening.await.into_diagnostic()?.into_diagnostic()?, &mut encoder, output).await }.await;
-        printed.wrap_err_with(|| format!("cannot scan `{}` on shard {shard}", args.table))?;
-        if output.is_closed {
-            break;
-        }
-    }
-    Ok(())
+    let failure = |shard| format!("cannot scan `{}` on shard {shard}", args.table);
+    let opened = client.scan_shards::<Row>(shards.iter(), &args.scan()).await;
+    let mut rows = opened.into_diagnostic().wrap_err_with(|| failure(shards.iter().next().unwrap_or(0)))?;
+    let encoder = Encoder::new(args.format, !args.verbatim, rows.columns(), &mut output.buffer);
+    print_rows(&mut rows, encoder, output).await.wrap_err_with(|| failure(rows.shard()))
 }
 
 async fn chosen_shards(client: &Client, args: &Args) -> miette::Result<ShardList> {
@@ -80,15 +68,8 @@ async fn chosen_shards(client: &Client, args: &Args) -> miette::Result<ShardList
         (None, None) => {
             Ok(client.shards_of(&args.table).await.into_diagnostic()?.iter().map(|shard| shard.number).collect())
         }
-        (Some(text), pinned) => {
-            let count = client.shards().await.into_diagnostic()?.len().try_into().into_diagnostic()?;
-            let list = parse_shards(text, count)?;
-            if let Some(pinned) = pinned
-                && let Some(wanted) = list.iter().find(|&shard| shard != pinned)
-            {
-                return Err(rhumb_sdk::Error::OtherShard { pinned, wanted }).into_diagnostic();
-            }
-            Ok(list)
+        (Some(text), _) => {
+            parse_shards(text, client.shards().await.into_diagnostic()?.len().try_into().into_diagnostic()?)
         }
     }
 }
@@ -101,8 +82,7 @@ fn parse_shards(text: &str, count: u32) -> miette::Result<ShardList> {
     }
 }
 
-async fn print_rows(mut rows: rhumb_sdk::Rows, encoder: &mut Encoder, output: &mut Output) -> miette::Result<()> {
-    encoder.begin_shard(rows.columns(), &mut output.buffer)?;
+async fn print_rows(rows: &mut rhumb_sdk::Rows, mut encoder: Encoder, output: &mut Output) -> miette::Result<()> {
     while !output.is_closed
         && let Some(row) = rows.try_next().await.into_diagnostic()?
     {
