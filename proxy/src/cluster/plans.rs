@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use dashmap::DashMap;
 use foldhash::fast::RandomState;
-use rhumb_planner::{Action, Plan, Statement};
+use rhumb_planner::{Plan, Statement};
 
 use crate::usage::Shape;
 
@@ -28,7 +28,8 @@ impl Planned {
     /// `current` names the session's database.
     pub fn new(plan: Plan, statement: &Statement, current: &str) -> Arc<Self> {
         let shape = Shape::new(plan.action.catalog().map_or(current, |catalog| &catalog.name), &statement.outline());
-        let is_of_jobs = matches!(plan.action.bare(), Action::Data(data) if data.is_of_jobs());
+        let tables = plan.action.bare().tables();
+        let is_of_jobs = !tables.is_empty() && tables.iter().all(|used| rhumb_rules::is_job_table(&used.table));
         Arc::new(Self { plan, shape: Arc::new(Shape { is_of_jobs, ..shape }) })
     }
 }

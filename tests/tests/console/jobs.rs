@@ -69,12 +69,11 @@ async fn an_admin_steers_the_jobs_of_its_own_databases_only() {
     assert_contains(&act(&stranger, "trigger").body, "not among this user's databases");
     assert_eq!(viewer.get("/api/jobs/history?database=shop&job=steered").json()["rows"], json!([]));
 
-    assert_eq!(Metrics::of(&cluster).await.sum("rhumb_shard_statements_total", &[]), 0.0, "bookkeeping is no load");
-
     let run = act(&root, "trigger").json()["run"].as_str().unwrap().replace('+', "%2B");
     let status = || viewer.get(&format!("/api/jobs/run?database=shop&job=steered&run={run}")).json();
     eventually("the run to succeed", || async { status()["run"]["state"] == "succeeded" }).await;
     assert_contains(status()["chosen"]["output"].as_str().unwrap(), "hello");
+    assert_eq!(Metrics::of(&cluster).await.sum("rhumb_shard_statements_total", &[]), 0.0, "bookkeeping is no load");
     let page = |cursor| viewer.get(&format!("/api/jobs/triggers?database=shop&job=promotion&cursor={cursor}")).json();
     let sizes =
         ["", "city-049"].map(page).map(|page| (page["rows"].as_array().unwrap().len(), page["has_more"] == true));
