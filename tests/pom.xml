@@ -9,6 +9,7 @@
 
   <modules>
     <module>drivers/java</module>
+    <module>quartz</module>
     <module>xxl-job</module>
   </modules>
 

@@ -17,6 +17,7 @@ mod process;
 mod query;
 mod read_split;
 mod scan;
+mod scheduler;
 mod slow_client;
 mod sysbench;
 mod table;
@@ -51,6 +52,8 @@ struct Settings {
     read_split: read_split::Settings,
     #[command(flatten, next_help_heading = "fail-over")]
     fail_over: fail_over::Settings,
+    #[command(flatten, next_help_heading = "scheduler")]
+    scheduler: scheduler::Settings,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -85,6 +88,8 @@ enum Benchmark {
     ReadSplit,
     /// How soon writes resume after a promotion, and one group's latency while the other is frozen
     FailOver,
+    /// Lateness, a burst of triggers, idle CPU and fail-over, beside a Quartz cluster
+    Scheduler,
     /// An INSERT with generated ids, beside one that brings its own
     Ids,
     /// The console's pages with 1,024 shards and 3,000 triggers, and memory after a million distinct statements
@@ -131,6 +136,7 @@ async fn main() -> Result<()> {
             Benchmark::ReadSplit => read_split::run(&settings).await?,
             Benchmark::FailOver => fail_over::run(&settings).await?,
             Benchmark::Console => console::run(&settings).await?,
+            Benchmark::Scheduler => scheduler::run(&settings).await?,
             Benchmark::Ids => ids::run(&settings).await?,
         }
     }

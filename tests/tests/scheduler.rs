@@ -13,6 +13,8 @@ mod faults;
 mod fixture;
 #[path = "scheduler/policies.rs"]
 mod policies;
+#[path = "scheduler/quartz.rs"]
+mod quartz;
 #[path = "scheduler/site.rs"]
 mod site;
 #[path = "scheduler/triggers.rs"]

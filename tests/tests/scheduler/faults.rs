@@ -52,6 +52,10 @@ async fn no_time_runs_twice_and_none_is_lost_under_kills_freezes_and_restarts() 
         frozen.into_iter().for_each(|victim| drop(schedulers[victim].signal(Signal::STOP)));
     }
     frozen.into_iter().for_each(|victim| drop(schedulers[victim].signal(Signal::CONT)));
+    // One that started while the proxy was slow to come back has given up.
+    for scheduler in schedulers.iter_mut().filter(|scheduler| scheduler.exit_status().unwrap().is_some()) {
+        *scheduler = file.start("serve");
+    }
     let end = Timestamp::now().as_second();
     let until_end = async |job| {
         Vec::from_iter(history(&cluster, job).await.into_iter().filter(|run| run.scheduled_at.as_second() <= end))

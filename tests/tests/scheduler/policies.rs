@@ -36,8 +36,13 @@ async fn a_held_job_follows_its_policy_and_delays_no_other() {
     let _schedulers = join_all([(); 3].map(|()| serve(&cluster, all.clone()))).await;
     calls.await_count("bystander", 4).await;
     calls.await_count("overlaps", 3).await;
-    await_runs(&cluster, "skips", RunState::Skipped, 2).await;
-    await_runs(&cluster, "gives_way", RunState::Missed, 1).await;
+    calls.await_count("waits", 1).await;
+    for (job, state) in [("skips", RunState::Skipped), ("gives_way", RunState::Missed)] {
+        calls.await_count(job, 1).await;
+        let is_next =
+            |run: &rhumb_sdk::Run| run.state == state && run.scheduled_at.as_second() == calls.seconds(job)[0] + 1;
+        eventually("the next time to be given up", || async { history(&cluster, job).await.iter().any(is_next) }).await;
+    }
     assert_eq!(["waits", "gives_way", "skips"].map(|job| calls.seconds(job).len()), [1; 3]);
 
     release.request();

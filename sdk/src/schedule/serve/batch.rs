@@ -19,13 +19,15 @@ use super::metrics::Meter;
 use super::voice::{self, Voice};
 use crate::job::Facts;
 use crate::schedule::session::{CHUNK, NOW, Session, among};
-use crate::sql::{Sql, field};
+use crate::sql::{Sql, field, padded};
 use crate::store::{Bound, Ending, RunKey, Scope, between, clipped, from_json, patiently, required_moment, to_json};
 use crate::{Context, Error, Job, Parameters, Stop};
 
 const RETRY_TIME: Duration = Duration::from_millis(100);
 /// Calls that end this close together are recorded together.
 const GATHERING: Duration = Duration::from_millis(5);
+/// Each may have 16 KiB of output.
+const TEXTS_AT_ONCE: usize = 64;
 /// Renewals keep this far behind a start.
 const CLEARANCE: Duration = Duration::from_millis(100);
 const LONGEST_RENEWAL_PERIOD: Duration = Duration::from_secs(1);
@@ -63,6 +65,12 @@ pub(super) struct Stray {
     pub(super) trigger: String,
     /// A batch can claim it. Otherwise it needs an ordinary worker.
     pub(super) is_plain: bool,
+}
+
+struct Ended<'a> {
+    run: &'a str,
+    error: Option<String>,
+    output: Option<String>,
 }
 
 enum Step {
@@ -359,31 +367,35 @@ impl Batch {
             Sql::new(text, [self.job.name().into(), self.lease.into()]).then(among(&all)).and_text(" FOR UPDATE");
         let held =
             session.select(lock).await?.iter().map(|row| field(row, "run")).collect::<Result<HashSet<String>, _>>()?;
-        let (mut checkpoints, mut runs) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+        let mut by_state = BTreeMap::<_, Vec<_>>::new();
         for (context, ending) in self.finished.iter().filter(|(context, _)| held.contains(context.run_id())) {
             let (state, error) = match ending {
                 Ending::Succeeded => ("succeeded", None),
-                Ending::Failed(error) => ("failed", Some(clipped(error))),
+                Ending::Failed(error) => ("failed", Some(clipped(error).to_owned())),
                 Ending::Released => ("open", None),
             };
-            checkpoints.entry((state, error, context.printed())).or_default().push(context.run_id());
-            if state != "open" {
-                runs.entry((state, error)).or_default().push(context.run_id());
+            by_state.entry(state).or_default().push(Ended { run: context.run_id(), error, output: context.printed() });
+        }
+        for (&state, all) in &by_state {
+            let has_texts = all.iter().any(|ended| ended.error.is_some() || ended.output.is_some());
+            for some in all.chunks(if has_texts { TEXTS_AT_ONCE } else { CHUNK }) {
+                let runs: Vec<_> = some.iter().map(|ended| ended.run).collect();
+                let outcome = Sql::new("state = ?, error = ", [state.into()]).then(by_run(some, |ended| &ended.error));
+                let rest =
+                    Sql::new(", lease = NULL, stalls = 0, progress = ?, output = ", [(state == "succeeded").into()]);
+                let change = outcome.clone().then(rest).then(by_run(some, |ended| &ended.output));
+                session.for_all(&self.of_held(change), &runs).await?;
+                if state != "open" {
+                    let times = format!(", ended_at = {NOW}, touched_at = {NOW}, follow_at = {NOW}");
+                    session.for_all(&self.of_open(outcome.and_text(&times)), &runs).await?;
+                }
             }
         }
-        for ((state, error, output), runs) in checkpoints {
-            let change = "lease = NULL, stalls = 0, state = ?, progress = ?, error = ?, output = ?";
-            let values = [state.into(), (state == "succeeded").into(), error.into(), output.into()];
-            session.for_all(&self.of_held(Sql::new(change, values)), &runs).await?;
-        }
-        for ((state, error), runs) in &runs {
-            let change = format!("state = ?, error = ?, ended_at = {NOW}, touched_at = {NOW}, follow_at = {NOW}");
-            session.for_all(&self.of_open(Sql::new(change, [(*state).into(), (*error).into()])), runs).await?;
-        }
         session.commit().await?;
-        for ((state, error), runs) in runs {
-            let reason = error.map(|error| format!(": {error}")).unwrap_or_default();
-            self.post.note(self.job.name(), format_args!("{} {state}{reason}", voice::runs(&runs)));
+        for (state, all) in by_state.into_iter().filter(|(state, _)| *state != "open") {
+            let runs = voice::runs(&Vec::from_iter(all.iter().map(|ended| ended.run)));
+            let reason = all[0].error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+            self.post.note(self.job.name(), format_args!("{runs} {state}{reason}"));
         }
         self.post.urge.notify_one();
         Ok(())
@@ -406,4 +418,13 @@ impl Batch {
     fn micros(&self) -> u64 {
         self.job.limits.lease.as_micros() as u64
     }
+}
+
+/// The expression that gives each run its own text.
+fn by_run<'a>(all: &'a [Ended], text: impl Fn(&'a Ended) -> &'a Option<String>) -> Sql {
+    if all.iter().all(|ended| text(ended).is_none()) {
+        return Sql::new("NULL", []);
+    }
+    let cases = padded(all).map(|ended| Sql::new(" WHEN ? THEN ?", [ended.run.into(), text(ended).as_deref().into()]));
+    cases.fold(Sql::new("CASE run", []), Sql::then).and_text(" END")
 }
