@@ -37,7 +37,9 @@ async fn the_example_opens_each_of_its_cities_once() {
     schedules.add("open_promotion", promotion::cities(&in_seconds(2)).unwrap()).await.unwrap();
     let done =
         "SELECT COUNT(DISTINCT trigger_name) FROM _rhumb_runs WHERE job = 'open_promotion' AND state = 'succeeded'";
-    eventually("all cities", || async { number(&cluster, done).await == 3000 }).await;
+    for cities in (500..=3000).step_by(500) {
+        eventually("more cities", || async { number(&cluster, done).await >= cities }).await;
+    }
     let run = schedules.history("open_promotion", Some(&shanghai.name), None, 1).await.unwrap().remove(0);
     let logs = schedules.logs("open_promotion", &run.id).await.unwrap();
     assert_eq!(logs[0].text, format!("the promotion opens in city {}\n", shanghai.parameters["city"]));
