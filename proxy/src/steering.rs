@@ -49,8 +49,8 @@ impl Actor<'_> {
 
     pub fn audit(&self, action: &str, target: &str, outcome: &dyn Display) {
         let (Self { name, address, through, .. }, outcome) = (self, outcome.to_string());
-        // Only its start, as any user can have a refusal logged.
-        let target: String = target.chars().take(200).collect();
+        // Only its start, as any user can have a refusal logged, and not the password of a pasted URL.
+        let target: String = target.rsplit('@').next().unwrap_or_default().chars().take(200).collect();
         tracing::info!(user = name, client = %address, through, action, target, outcome, "admin action");
     }
 

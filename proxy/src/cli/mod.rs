@@ -8,6 +8,7 @@ mod hash_password;
 mod import_mycat;
 mod jobs;
 mod locate;
+mod log;
 mod output;
 mod plan;
 mod scan;

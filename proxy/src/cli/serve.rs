@@ -1,9 +1,8 @@
-use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use miette::IntoDiagnostic;
-use rhumb_rules::{LogFormat, Rules};
+use rhumb_rules::Rules;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
@@ -20,7 +19,7 @@ pub struct Args {
 pub fn run(args: Args) -> miette::Result<()> {
     let proxy = Rules::load(&args.rules)?.proxy;
     let threads = proxy.threads.or_else(|| std::thread::available_parallelism().ok());
-    start_log(proxy.logging.format);
+    super::log::start(proxy.logging.format).into_diagnostic()?;
     // Each client takes a file descriptor, and the usual soft limit is 1,024.
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
@@ -46,14 +45,4 @@ pub fn run(args: Args) -> miette::Result<()> {
     });
     runtime.shutdown_background();
     outcome
-}
-
-fn start_log(format: LogFormat) {
-    // A complaint about standard error would go there too, and panic.
-    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-    if format == LogFormat::Text || format == LogFormat::Auto && std::io::stderr().is_terminal() {
-        log.init();
-    } else {
-        log.json().flatten_event(true).with_current_span(false).with_span_list(false).init();
-    }
 }

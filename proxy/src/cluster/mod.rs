@@ -98,7 +98,11 @@ impl Cluster {
         }
         let (began, old) = (Instant::now(), self.snapshot());
         let reloaded = async {
-            let Some(rules) = file.read(&old.rules, is_told)? else { return Ok(None) };
+            let Some(mut rules) = file.read(&old.rules, is_told)? else { return Ok(None) };
+            // These need a restart, and must not be shown as in force before it.
+            let (new, kept) = (&mut rules.proxy, &old.rules.proxy);
+            (new.listen, new.admin, new.threads, new.logging.format) =
+                (kept.listen, kept.admin, kept.threads, kept.logging.format);
             if !tls::names_same_files(&rules, &old.rules) {
                 tls::check(&rules)?;
             }

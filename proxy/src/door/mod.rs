@@ -21,6 +21,9 @@ const MOST_PAUSED: u32 = 256;
 /// However small `max_clients` is, so many may log in from one address at once.
 const FEWEST_ARRIVALS: u32 = 16;
 
+/// Beyond `max_clients`, so that an admin can still get in to see why.
+const SPARE_SEATS: u32 = 8;
+
 #[derive(Default)]
 pub struct Door {
     clients: Tally<()>,
@@ -37,6 +40,8 @@ pub struct Door {
 pub struct Seat {
     _client: Place<()>,
     arrival: Option<Place<IpAddr>>,
+    /// Only an admin may keep it.
+    pub is_spare: bool,
 }
 
 impl Seat {
@@ -48,11 +53,11 @@ impl Seat {
 impl Door {
     /// An address that has no password cannot take all seats.
     pub fn seat(&self, address: IpAddr, max_clients: u32) -> Result<Seat, SqlError> {
-        let crowded = |mend: &str| SqlError::new(1040, b"08004", format!("Too many connections; {mend}"));
-        let client = self.clients.take((), max_clients).ok_or_else(|| crowded("raise max_clients in Rhumb's rules"))?;
+        let is_spare = self.clients() >= max_clients;
+        let client = self.clients.take((), max_clients.saturating_add(SPARE_SEATS)).ok_or_else(is_full)?;
         let arrival = self.arrivals.take(origin(address), FEWEST_ARRIVALS.max(max_clients / 2));
         let arrival = arrival.ok_or_else(|| crowded("too many from this address have yet to log in"))?;
-        Ok(Seat { _client: client, arrival: Some(arrival) })
+        Ok(Seat { _client: client, arrival: Some(arrival), is_spare })
     }
 
     pub fn clients(&self) -> u32 {
@@ -107,6 +112,14 @@ impl Door {
     pub fn closing(&self) -> Notified<'_> {
         self.closing.notified()
     }
+}
+
+fn crowded(mend: &str) -> SqlError {
+    SqlError::new(1040, b"08004", format!("Too many connections; {mend}"))
+}
+
+pub fn is_full() -> SqlError {
+    crowded("raise max_clients in Rhumb's rules")
 }
 
 /// One machine can choose among all addresses of its IPv6 network.

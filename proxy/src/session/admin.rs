@@ -1,6 +1,6 @@
 //! Admin SQL: the proxy's state as tables, and orders.
 
-use rhumb_planner::{Lexed, Order, Report, refusal};
+use rhumb_planner::{Dialect, Lexed, Order, Report, refusal};
 use rhumb_wire::SqlError;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -22,7 +22,7 @@ fn headings(report: Report) -> impl Iterator<Item = &'static str> {
             "group server role state lag_ms read_share #reads #writes #lookups #shared_lookups #in_doubt"
         }
         Report::Pools => "group server #size #active #idle #waiting #timeouts",
-        Report::Clients => "#id user host database command #ms sql",
+        Report::Clients => "#id user host database command in_transaction #ms sql",
         Report::Statements => {
             "fingerprint database route #calls calls_per_second load total_ms p50_ms p99_ms mean_shards #most_shards \
              #rows #errors #last_error sql"
@@ -57,19 +57,16 @@ impl Shared {
         Status::read(&self.cluster, &self.usage, &self.history, &self.door, self.started.elapsed())
     }
 
-    /// Those whose statements have run longest come first, and the idle ones last.
+    /// Those whose statements have run longest come first, then those that are idle in a transaction.
     pub async fn clients(&self, most: usize) -> Vec<Value> {
-        let (dialect, mut lexed) = (self.cluster.snapshot().profile.dialect, Lexed::default());
         let mut listed = self.processes.list(None).await;
-        listed.sort_by_key(|listed| std::cmp::Reverse((listed.text.is_some(), listed.time)));
-        let describe = |Listed { id, who, activity, time, text }| {
-            let sql = text.map(|text: Vec<u8>| match lexed.read(&text, dialect, &[]) {
-                Ok(_) => Shape::new("", &lexed.statement(&text, &[]).outline()).text,
-                Err(_) => Shape::UNREADABLE.to_owned(),
-            });
+        listed.sort_by_key(|listed| std::cmp::Reverse((listed.text.is_some(), listed.in_transaction, listed.time)));
+        let describe = |Listed { id, who, activity, in_transaction, time, text }| {
+            let sql = text.zip(who.dialect).map(|(text, dialect)| Shape::new("", &outlines(&text, dialect)).text);
             json!({
                 "id": id, "user": who.user, "host": who.host, "database": who.database,
-                "command": format!("{activity:?}"), "ms": time.as_millis() as u64, "sql": sql,
+                "command": format!("{activity:?}"), "in_transaction": in_transaction,
+                "ms": time.as_millis() as u64, "sql": sql,
             })
         };
         listed.into_iter().take(most).map(describe).collect()
@@ -112,6 +109,23 @@ impl Shared {
             }
         }
     }
+}
+
+/// Of every statement of a packet, which may be cut short within a string or a comment.
+fn outlines(text: &[u8], dialect: Dialect) -> String {
+    let (mut lexed, mut outlines, mut next) = (Lexed::default(), Vec::new(), Some(text));
+    while let Some(sql) = next.take() {
+        let plain = &sql[..sql.iter().position(|byte| b"'\"/".contains(byte)).unwrap_or(0)];
+        outlines.push(if let Ok(rest) = lexed.read(sql, dialect, &[]) {
+            next = rest;
+            lexed.statement(sql, &[]).outline()
+        } else if !plain.is_empty() && lexed.read(plain, dialect, &[]).is_ok() {
+            lexed.statement(plain, &[]).outline() + " ..."
+        } else {
+            Shape::UNREADABLE.to_owned()
+        });
+    }
+    outlines.join("; ")
 }
 
 fn summary(status: &Status) -> Vec<Value> {

@@ -37,17 +37,19 @@ pub struct Line {
     pub id: u32,
     pub address: IpAddr,
     pub capabilities: Capabilities,
+    /// It came when the proxy was full.
+    pub is_for_admins: bool,
     collation: u16,
     nonce: [u8; NONCE_LENGTH],
 }
 
 impl Line {
-    pub fn new(id: u32, address: IpAddr) -> Option<Self> {
+    pub fn new(id: u32, address: IpAddr, is_for_admins: bool) -> Option<Self> {
         let mut nonce = [0; NONCE_LENGTH];
         getrandom::fill(&mut nonce).ok()?;
         // Printable, because some clients treat it as text.
         let nonce = nonce.map(|byte| b'0' + byte % 64);
-        Some(Self { id, address: address.to_canonical(), capabilities: OFFERED, collation: 0, nonce })
+        Some(Self { id, address: address.to_canonical(), capabilities: OFFERED, is_for_admins, collation: 0, nonce })
     }
 }
 

@@ -42,6 +42,7 @@ fn kill_here(processes: &Processes, id: u32, user: &[u8], only_query: bool) -> u
 impl Session {
     pub(super) async fn kill(&mut self, id: i128, only_query: bool) -> Result<(), Failure> {
         let (processes, user) = (&self.shared.processes, self.user.as_bytes());
+        let action = if only_query { "kill query" } else { "kill" };
         let outcome = match u32::try_from(id) {
             Ok(id) => match kill_here(processes, id, user, only_query) {
                 KILLED if id == self.process.id => return Err(Stop::interrupted()),
@@ -51,9 +52,12 @@ impl Session {
                 }
                 NOT_OWNER if self.account.user.is_admin => {
                     let killing = async { Ok(processes.get(id).inspect(|process| process.kill(only_query))) };
-                    let action = if only_query { "kill query" } else { "kill" };
                     let killed = self.actor().act(action, &id.to_string(), killing).await.map_err(SqlError::from)?;
                     killed.map_or(NO_SUCH_THREAD, |_| KILLED)
+                }
+                KILLED if self.account.user.is_admin => {
+                    self.actor().audit(action, &id.to_string(), &"done");
+                    KILLED
                 }
                 outcome => outcome,
             },

@@ -40,10 +40,12 @@ pub(super) async fn admit(
     stream: TcpStream,
     peer: SocketAddr,
     id: u32,
+    is_for_admins: bool,
     inbox: &mut Inbox,
     shared: Arc<Shared>,
 ) -> Option<Session> {
-    let mut session = open(Socket::new(stream).ok()?, Line::new(id, peer.ip())?, None, inbox, shared).await?;
+    let mut session =
+        open(Socket::new(stream).ok()?, Line::new(id, peer.ip(), is_for_admins)?, None, inbox, shared).await?;
     if session.line.capabilities.contains(Capabilities::CLIENT_COMPRESS) {
         session.executor.client.socket.start_compression(inbox);
     }
@@ -71,6 +73,9 @@ async fn open(
             None => handshake.greet().await?,
             Some(request) => handshake.change_user(request).await?,
         };
+        if line.is_for_admins && !admitted.account.user.is_admin && admitted.user != rhumb_rules::CONSOLE_USER {
+            return Err(crate::door::is_full().into());
+        }
         let initial = shared.beginnings.get(&snapshot.profile, admitted.collation, line.capabilities)?;
         let selection = Selection::parse(&admitted.database, &admitted.account)?;
         Ok::<_, Failure>((admitted, initial, selection))

@@ -26,6 +26,7 @@ use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::Instant;
 
@@ -99,7 +100,10 @@ pub async fn serve(stream: TcpStream, peer: SocketAddr, id: u32, shared: Arc<Sha
     let mut closing = pin!(shared.door.closing());
     let _ = poll_fn(|context| Poll::Ready(closing.as_mut().poll(context))).await;
     let mut inbox = Inbox::default();
-    let Some(mut session) = Box::pin(login::admit(stream, peer, id, &mut inbox, shared.clone())).await else { return };
+    let Some(mut session) = Box::pin(login::admit(stream, peer, id, seat.is_spare, &mut inbox, shared.clone())).await
+    else {
+        return;
+    };
     seat.note_login();
     loop {
         let (mut lexed, mut prepared) = (Lexed::default(), PreparedStatements::default());
@@ -207,6 +211,7 @@ impl Session {
         }
         if is_statement {
             self.process.note(Activity::Sleep, clock);
+            self.process.in_transaction.store(!self.executor.transaction.is_untouched(), Relaxed);
         }
         self.executor.client.flush().await
     }
@@ -214,7 +219,13 @@ impl Session {
     async fn other_command(&mut self, command: Command<'_>, prepared: &mut PreparedStatements) -> Result<(), Failure> {
         match command {
             Command::Quit => return Err(Failure::Client),
-            Command::Prepare(sql) => return self.prepare(prepared, sql).await,
+            Command::Prepare(sql) => {
+                let mut clock = Instant::now();
+                return self
+                    .prepare(prepared, sql)
+                    .await
+                    .map_err(|failure| self.record_failed_prepare(sql, failure, &mut clock));
+            }
             Command::LongData { statement, parameter, data } => {
                 prepared.add_long_data(statement, parameter, data, self.executor.snapshot.profile.largest_packet);
                 return Ok(());
@@ -258,6 +269,7 @@ impl Session {
         self.unlock().await;
         let executor = &mut self.executor;
         executor.transaction.roll_back().await;
+        self.process.in_transaction.store(false, Relaxed);
         executor.transaction.next = Default::default();
         executor.warnings.clear();
         (executor.named_locks, executor.temporary) = (None, None);
@@ -274,6 +286,7 @@ impl Session {
     fn set_dialect(&mut self, dialect: Dialect) {
         let temporary_tables = self.executor.temporary.as_ref().map_or(0, |temporary| temporary.tables.digest());
         self.dialect = Dialect { temporary_tables, ..dialect };
+        self.process.who.lock().dialect = Some(dialect);
         // Drivers escape strings by this flag.
         self.executor.client.status.set(StatusFlags::SERVER_STATUS_NO_BACKSLASH_ESCAPES, !dialect.backslash_escapes);
     }

@@ -7,13 +7,14 @@ use std::ops::Deref;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 use dashmap::DashMap;
 use foldhash::fast::RandomState;
 use parking_lot::Mutex;
+use rhumb_planner::Dialect;
 use tokio::time::Sleep;
 
 use crate::backend::Stop;
@@ -44,6 +45,7 @@ pub struct Listed {
     pub id: u32,
     pub who: Who,
     pub activity: Activity,
+    pub in_transaction: bool,
     /// For how long that has been so.
     pub time: Duration,
     /// The statement that it runs, in its client's character set.
@@ -56,6 +58,7 @@ pub struct Who {
     /// With its port.
     pub host: String,
     pub database: Option<String>,
+    pub dialect: Option<Dialect>,
 }
 
 pub struct Process {
@@ -64,6 +67,8 @@ pub struct Process {
     pub(super) who: Mutex<Who>,
     /// The server's id for the connection that holds its named locks, or 0.
     pub(super) lock_connection: Arc<AtomicU32>,
+    /// As of its last statement: it holds server connections, and perhaps locks.
+    pub(super) in_transaction: AtomicBool,
     began: Instant,
     /// The milliseconds after `began`, and then two bits for the activity.
     activity: AtomicU64,
@@ -119,9 +124,10 @@ impl Processes {
     /// Must be called by the session's own task.
     pub(super) async fn enter(self: &Arc<Self>, id: u32, host: String) -> Entry {
         let task = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
-        let (stop, lock_connection, activity, signals, text) = Default::default();
+        let (stop, lock_connection, in_transaction, activity, signals, text) = Default::default();
         let (who, began) = (Mutex::new(Who { host, ..Who::default() }), Instant::now());
-        let process = Arc::new(Process { id, stop, who, lock_connection, began, activity, signals, text, task });
+        let process =
+            Arc::new(Process { id, stop, who, lock_connection, in_transaction, began, activity, signals, text, task });
         self.all.insert(id, process.clone());
         Entry { process, processes: self.clone() }
     }
@@ -188,7 +194,7 @@ impl Process {
     fn listed(&self) -> Listed {
         let ((activity, time), who) = (self.activity(), self.who.lock().clone());
         let text = self.text.lock().clone().filter(|_| activity != Activity::Sleep);
-        Listed { id: self.id, who, activity, time, text }
+        Listed { id: self.id, who, activity, in_transaction: self.in_transaction.load(Relaxed), time, text }
     }
 
     /// Runs a command whose statement is `text`.

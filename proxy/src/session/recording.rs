@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use rhumb_planner::{Action, Statement};
+use rhumb_planner::{Action, Lexed, Statement, refusal};
 
 use super::Session;
 use crate::cluster::Planned;
@@ -35,9 +35,24 @@ impl Session {
         failure: impl Into<Failure>,
         clock: &mut Instant,
     ) -> Failure {
-        let (failure, outline) = (failure.into(), statement.map_or(Shape::UNREADABLE.to_owned(), Statement::outline));
+        let failure = failure.into();
+        let outline = match statement {
+            Some(statement) if failure.error().is_some_and(|error| error.code == refusal::SYNTAX) => {
+                statement.outline_to_first_string()
+            }
+            Some(statement) => statement.outline(),
+            None => Shape::UNREADABLE.to_owned(),
+        };
         self.record_as(&Arc::new(Shape::new(self.selection.name(), &outline)), || None, Some(&failure), clock);
         failure
+    }
+
+    /// It counts as a failed statement, as its client never gets to execute it.
+    #[cold]
+    pub(super) fn record_failed_prepare(&mut self, sql: &[u8], failure: Failure, clock: &mut Instant) -> Failure {
+        let mut lexed = Lexed::default();
+        let is_read = lexed.read(sql, self.dialect, &[]).is_ok();
+        self.record_refusal(is_read.then(|| lexed.statement(sql, &[])).as_ref(), failure, clock)
     }
 
     #[inline]

@@ -27,7 +27,7 @@ pub(super) fn columns(step: &SessionStep) -> Vec<Vec<u8>> {
     }
 }
 
-fn process_row(Listed { id, who, activity, time, text }: Listed, is_full: bool) -> Row {
+fn process_row(Listed { id, who, activity, time, text, .. }: Listed, is_full: bool) -> Row {
     let state = if activity == Activity::Sleep { "" } else { "executing" };
     let text = text.map(|text| {
         let most = if is_full { usize::MAX } else { SHORT_TEXT };

@@ -13,6 +13,7 @@ use tracing::Level;
 
 use super::{ErrorKind, Finished, Shape, Way};
 
+pub const STATEMENT_LOG_THREAD: &str = "statement-log";
 /// Samples are dropped first, and then slow statements, which leaves the rest of the room to errors.
 const ROOM_FOR_SAMPLES: usize = 5_000;
 const ROOM_FOR_SLOW: usize = 10_000;
@@ -51,7 +52,7 @@ impl StatementLog {
     pub(super) fn start() -> std::io::Result<Self> {
         let ((lines, queue), unwritten) = (channel::<Line>(), Arc::new(AtomicUsize::new(0)));
         let count = unwritten.clone();
-        std::thread::Builder::new().name("statement-log".into()).spawn(move || {
+        std::thread::Builder::new().name(STATEMENT_LOG_THREAD.into()).spawn(move || {
             for line in queue {
                 line.write();
                 count.fetch_sub(1, AcqRel);

@@ -15,13 +15,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use self::log::STATEMENT_LOG_THREAD;
+pub use self::shape::Shape;
 pub use errors::ErrorKind;
 pub use keys::HotKey;
 pub use latency::Latency;
 pub use log::{Origin, StatementLog};
 use parking_lot::Mutex;
 use rhumb_wire::ParameterValue;
-pub use shape::Shape;
 pub use statements::Costs;
 use thread_local::ThreadLocal;
 pub use trace::{Trace, Way};

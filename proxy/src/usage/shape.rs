@@ -18,10 +18,9 @@ pub struct Shape {
 impl Shape {
     pub const UNREADABLE: &str = "(unreadable)";
 
-    /// Spaces and letter case make no difference to the fingerprint.
+    /// Letter case, the length of a list and a space before a parenthesis make no difference to the fingerprint.
     pub fn new(database: &str, outline: &str) -> Self {
-        let letters: Vec<u8> =
-            outline.bytes().filter(|&byte| byte != b' ').map(|byte| byte.to_ascii_lowercase()).collect();
+        let letters = outline.to_ascii_lowercase().replace(", ...", "").replace(" (", "(");
         let fingerprint = foldhash::quality::FixedState::default().hash_one((database, letters));
         let starts = || outline.char_indices().map(|(at, _)| at);
         let text = match (starts().nth(LONGEST_TEXT / 2), starts().nth_back(LONGEST_TEXT / 2)) {

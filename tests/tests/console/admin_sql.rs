@@ -114,3 +114,16 @@ async fn a_drained_replica_gets_no_reads_until_it_is_restored() {
     assert_contains(&error_of(&mut root, "RHUMB RELOAD").await.message, "the old rules stay in force");
     assert_eq!(Metrics::of(&cluster).await.sum("rhumb_reload_failing", &[]), 1.0);
 }
+
+#[tokio::test]
+async fn an_admin_gets_into_a_full_proxy_and_finds_the_open_transaction() {
+    let cluster = site("max_clients = 2\n").await;
+    let (url, mut held) = (cluster.url(), Vec::new());
+    while held.len() < 2 {
+        held.extend(rhumb_tests::connect(&url).await);
+    }
+    run(&mut held[1], "BEGIN; SELECT * FROM users WHERE id = 1").await;
+    assert_contains(&rhumb_tests::connect(&url).await.unwrap_err().to_string(), "max_clients");
+    let clients = report(&mut admin(&cluster, "root").await, "SHOW RHUMB CLIENTS").await;
+    assert_eq!([&*clients[1]["id"], &*clients[1]["in_transaction"]], [&*held[1].id().to_string(), "true"]);
+}

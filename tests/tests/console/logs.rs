@@ -1,5 +1,6 @@
 //! The log of statements.
 
+use mysql_async::prelude::Queryable;
 use rhumb_tests::eventually;
 use serde_json::json;
 
@@ -14,9 +15,10 @@ async fn a_sample_keeps_every_error_and_no_value() {
         error_of(&mut client, "INSERT INTO users VALUES (33, 'hunter2', 7654321) /* hunter2 */").await;
         run(&mut client, &"DO 'hunter2';".repeat(10)).await;
     }
-    for sql in ["SET PASSWORD = 'hunter2'", "SELEC \"hunter2\"", "SELECT 'hunter2"] {
+    for sql in ["SET PASSWORD = 'hunter2'", "SELEC \"hunter2\"", "SELECT 'hunter2", "DO 'it's hunter2 isn't'"] {
         error_of(&mut client, sql).await;
     }
+    client.prep("SELECT 'hunter2' FROM absent").await.unwrap_err();
     run(&mut client, "SELECT SLEEP(0.2), 'hunter2' FROM users WHERE id = 9").await;
     let slow = || logged(&cluster, start, "slow statement").into_iter().find(|line| line["shards"] == "9");
     eventually("the slow statement's line", || async { slow().is_some() }).await;
@@ -26,7 +28,7 @@ async fn a_sample_keeps_every_error_and_no_value() {
         slow["ms"].as_f64() >= Some(200.0) && slow["sql"] == "SELECT SLEEP(?), ? FROM users WHERE id = ?",
         "{slow}"
     );
-    assert_eq!(failed.len(), 53);
+    assert_eq!(failed.len(), 55);
     let fields = ["error", "kind", "user", "database", "shards", "sql"].map(|name| failed[0][name].clone());
     assert_eq!(json!(fields), json!([1062, "constraint", "app", "shop", "1", "INSERT INTO users VALUES (?, ...)"]));
     assert!((10..120).contains(&logged(&cluster, start, "sampled statement").len()));

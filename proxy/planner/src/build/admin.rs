@@ -26,6 +26,9 @@ impl Builder<'_, '_> {
             let names = Report::NAMES.map(|(words, _)| words.join(" ")).join(", ");
             refusal::because("there is no such report", format!("after SHOW RHUMB comes one of {names}"))
         })?;
+        if self.syntax.is_any(end, &["LIKE", "WHERE", "ORDER"]) {
+            return Err(refusal::because("a report takes only a LIMIT", "filter its rows in the client"));
+        }
         Ok(SessionStep::Report { report, window: self.lone_limit(rest.starting_at(end))? })
     }
 

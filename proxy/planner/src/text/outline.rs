@@ -5,7 +5,7 @@ use super::{Kind, Statement};
 /// Beyond these, a statement is all but certain to be repeating itself.
 const MOST_TOKENS: usize = 20_000;
 const MORE: &[u8] = b", ...";
-const BEFORE_A_VALUE: &[&str] = &["(", ",", "=", "<", ">", "<=", ">=", "<>", "!=", "<=>"];
+const BEFORE_A_VALUE: &[&str] = &["(", ",", "=", "<", ">", "<=", ">=", "<>", "!=", "<=>", "BETWEEN", "AND"];
 
 impl Statement<'_> {
     /// It has `?` for each literal, `...` for the rest of a list of them, and no comments.
@@ -40,6 +40,14 @@ impl Statement<'_> {
             out.extend_from_slice(b" ...");
         }
         self.charset.decode(&out).into_owned()
+    }
+
+    /// For one that does not parse. A quote within a value may have turned the rest of that value into words.
+    pub fn outline_to_first_string(&self) -> String {
+        match self.tokens.iter().position(|token| token.kind == Kind::String).filter(|at| at + 1 < self.tokens.len()) {
+            Some(at) => Statement { tokens: &self.tokens[..=at], ..*self }.outline() + " ...",
+            None => self.outline(),
+        }
     }
 
     fn has_space_before(&self, at: usize) -> bool {

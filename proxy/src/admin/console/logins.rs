@@ -30,7 +30,8 @@ const MOST_LOGINS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 /// A token's hash, so that the time of a look-up tells nothing of any token.
 type Key = [u8; 32];
 
-pub(super) struct Logins(Mutex<LruCache<Key, Login>>);
+/// With a number that tells this proxy's cookie from others.
+pub(super) struct Logins(Mutex<LruCache<Key, Login>>, u32);
 
 #[derive(Clone)]
 struct Login {
@@ -57,7 +58,7 @@ pub(super) struct Credentials {
 
 impl Default for Logins {
     fn default() -> Self {
-        Self(Mutex::new(LruCache::new(MOST_LOGINS)))
+        Self(Mutex::new(LruCache::new(MOST_LOGINS)), fastrand::u32(..))
     }
 }
 
@@ -68,9 +69,9 @@ impl Admin {
 }
 
 impl Console {
-    /// Browsers share a host's cookies among its ports, and a host may have several proxies.
+    /// Browsers share a host's cookies among its ports, and each port may be a tunnel to another proxy.
     fn cookie_name(&self) -> String {
-        format!("rhumb_{}", self.shared.cluster.snapshot().rules.proxy.admin.port())
+        format!("rhumb_{:08x}", self.logins.1)
     }
 
     fn cookie(&self, token: &str, lifetime: Duration, peer: Peer) -> String {

@@ -46,7 +46,15 @@ pub(super) async fn statements(console: State) -> Answer {
     let usage = console.shared.usage.clone();
     let mut statements = aside(move || status::statements(&usage)).await?;
     let count = statements.len();
-    statements.truncate(MOST_STATEMENTS);
+    // The costliest for each of the page's filters, as failures are cheap.
+    let mut seen = [0; 3];
+    statements.retain(|row| {
+        let kinds = seen.iter_mut().zip([true, row.errors > 0, row.calls_across > 0]).filter(|(_, is_one)| *is_one);
+        kinds.fold(false, |is_kept, (seen, _)| {
+            *seen += 1;
+            is_kept || *seen <= MOST_STATEMENTS
+        })
+    });
     let mut running = console.shared.clients(MOST_RUNNING).await;
     running.retain(|client| !client["sql"].is_null());
     Ok(Json(json!({ "statements": statements, "count": count, "running": running })))
