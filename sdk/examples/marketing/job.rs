@@ -9,7 +9,8 @@ use rhumb_sdk::{Call, Job, Scan};
 use serde_json::json;
 
 pub fn marketing(gateway: Uri) -> Job {
-    let http = Client::builder(TokioExecutor::new()).build_http::<Full<Bytes>>();
+    // Each call in flight has a connection, and its answer is short.
+    let http = Client::builder(TokioExecutor::new()).http1_read_buf_exact_size(1024).build_http::<Full<Bytes>>();
     let users = Scan::table("users").columns(["user_id", "name"]).replica();
     let job = Job::external("marketing", users, move |(user_id, name): (u64, String), call: Call| {
         let (http, gateway) = (http.clone(), gateway.clone());
@@ -23,5 +24,5 @@ pub fn marketing(gateway: Uri) -> Job {
             if status.is_success() { Ok(()) } else { Err(format!("the gateway says {status}").into()) }
         }
     });
-    job.parameter("text", "Our sale starts today.").in_flight(2500).concurrency(16)
+    job.parameter("text", "Our sale starts today.").in_flight(2000).concurrency(3)
 }
