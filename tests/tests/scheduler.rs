@@ -2,6 +2,8 @@
 
 #[path = "scheduler/alerts.rs"]
 mod alerts;
+#[path = "scheduler/changes.rs"]
+mod changes;
 #[path = "scheduler/commands.rs"]
 mod commands;
 #[path = "scheduler/dependencies.rs"]

@@ -14,7 +14,7 @@ use clap::Parser;
 
 pub(crate) use self::report::printable;
 use crate::launch::xxl;
-use crate::{Error, JobSummary, Jobs, Run, RunState, Runs, Schedules};
+use crate::{Cause, Error, JobSummary, Jobs, Run, RunState, Runs, Schedules};
 
 const CANCELLED: u8 = 3;
 
@@ -184,13 +184,29 @@ impl<S: clap::Args> Command<S> {
                 options.tell(&runs.cancel(&options.name, &options.find(jobs, runs).await?.id).await?)
             }
             Action::Retry(With { options, .. }) => {
-                let run = options.find(jobs, runs).await?;
+                let (job, run) = (jobs.get(&options.name)?, options.find(jobs, runs).await?);
+                if options.run.is_none()
+                    && run.state == RunState::Succeeded
+                    && run.cause.is_some()
+                    && let Some(failed) = runs.latest_failure(&run.job).await?
+                {
+                    return Err(Error::Job(format!(
+                        "the latest run of {} has succeeded; for the latest that failed, add --run {}",
+                        run.job, failed.id
+                    )));
+                }
                 // The schedulers know its domain, its cap and what else of the job is open.
                 if run.due_at.is_some() && schedules.is_served(&run.job).await? == Some(true) {
                     return options.tell(&schedules.retry(&run.job, &run.id).await?);
                 }
+                if run.shards == 0 && run.cause != Some(Cause::Hand) && !job.policy.after.is_empty() {
+                    return Err(Error::Job(format!(
+                        "run {} of {} has never begun, and only a scheduler checks its predecessors; start `serve` first",
+                        run.id, run.job
+                    )));
+                }
                 let run = runs.retry(&run.job, &run.id).await?;
-                run::work(jobs.get(&run.job)?, &client, crate::Launch::run(run.id), options.json, signals).await
+                run::work(job, &client, crate::Launch::run(run.id), options.json, signals).await
             }
         }
     }
@@ -202,7 +218,7 @@ impl Choice {
     }
 
     async fn find(&self, jobs: &Jobs, runs: &Runs) -> Result<Run, Error> {
-        let name = jobs.get(&self.name)?.name();
+        let name = known(jobs, runs, &self.name).await?;
         if let Some(id) = &self.run {
             return runs.get(&crate::store::RunKey::new(name, id)).await;
         }
@@ -223,7 +239,8 @@ impl Choice {
 impl List {
     async fn print(&self, jobs: &Jobs, schedules: &Schedules) -> Result<(), Error> {
         if let Some(name) = &self.name {
-            let history = schedules.history(jobs.get(name)?.name(), self.trigger.as_deref(), None, self.last).await?;
+            let name = known(jobs, schedules.runs(), name).await?;
+            let history = schedules.history(name, self.trigger.as_deref(), None, self.last).await?;
             return if self.json { print_json(&history) } else { print(report::history(name, &history)) };
         }
         let known = schedules.jobs().await?;
@@ -237,6 +254,12 @@ impl List {
         let listed: Vec<_> = jobs.jobs.iter().map(summary).collect();
         if self.json { print_json(&listed) } else { print(report::jobs(&listed)) }
     }
+}
+
+/// A job that has left the file still has its history.
+async fn known<'a>(jobs: &Jobs, runs: &Runs, name: &'a str) -> Result<&'a str, Error> {
+    let Err(unknown) = jobs.get(name) else { return Ok(name) };
+    if runs.history(name, 1).await.is_ok_and(|history| !history.is_empty()) { Ok(name) } else { Err(unknown) }
 }
 
 /// Unlike `print!`, this does not panic when the reader has gone, as `head` does.

@@ -53,6 +53,10 @@ fn schedule(section: &Section) -> Option<Schedule> {
     if let Some(other) = given.next() {
         return other.refuse(format!("the job has both `{}` and `{}`", node.name, other.name), "Keep one of them");
     }
+    if let Some(zone) = zone.filter(|_| node.name == "every") {
+        return zone
+            .refuse("`every` counts from 1970 in UTC, whatever the `timezone`", "Use `cron`, or leave the zone out");
+    }
     let schedule = match node.name {
         "cron" => Schedule::cron(node.text("0 0/30 * * * ?")?),
         "every" => format!("every {}", node.text("90s")?).parse(),

@@ -231,7 +231,7 @@ impl<'a> Errand<'a> {
             runs.fix_scope(key, &Source::scope(source.as_ref(), job, &facts).await?).await?;
         }
         let scope = runs.scope(key).await?;
-        Source::check_fits(source.as_ref(), &scope)?;
+        Source::check_fits(source.as_ref(), job, &scope)?;
         if reopens {
             verb = if run.is_open() { "resuming" } else { "retrying" };
             runs.reopen(&run).await?;

@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rhumb_rules::Problem;
 
 use super::{Predecessor, Schedule};
 use crate::Job;
 
-/// How many times of one schedule are looked for in another.
-const COMPARED_TIMES: usize = 50;
+/// The start of 2026. A common time is looked for from here, so that a file is judged the same at any time.
+const ORIGIN: Timestamp = Timestamp::constant(1_767_225_600, 0);
+/// Each passes at least one time of the sparsest schedule.
+const MOST_LEAPS: usize = 10_000;
 const MOST_PREDECESSORS: usize = 1000;
 
 /// Each job's predecessors.
@@ -17,8 +19,6 @@ pub(crate) type Graph<'a> = BTreeMap<&'a str, &'a [Predecessor]>;
 
 /// The faults of one program's or file's dependencies, each with its job's name.
 pub(crate) fn faults(jobs: &[Job]) -> Vec<(&str, Problem)> {
-    // Any time will do, so this machine's clock may be wrong.
-    let now = Timestamp::now();
     let by_name: BTreeMap<_, _> = jobs.iter().map(|job| (job.name(), job)).collect();
     let graph = jobs.iter().map(|job| (job.name(), &job.policy.after[..])).collect();
     if let Some(cycle) = cycle(&graph) {
@@ -37,11 +37,7 @@ pub(crate) fn faults(jobs: &[Job]) -> Vec<(&str, Problem)> {
             return Some(problem);
         }
         let (leaders, own) = (leaders(job, &by_name), job.policy.schedule.as_ref());
-        let fits = |schedule: &Schedule| {
-            let mut times = schedule.times_after(now).take(COMPARED_TIMES);
-            times.all(|time| leaders.iter().all(|(_, leader)| leader.has(time)))
-        };
-        let is_sound = leaders.is_empty() || own.map_or_else(|| leaders.iter().any(|(_, leader)| fits(leader)), fits);
+        let is_sound = meet(&Vec::from_iter(own.into_iter().chain(leaders.iter().map(|(_, leader)| *leader))));
         let names: Vec<_> = own.map(|_| job.name()).into_iter().chain(leaders.iter().map(|(name, _)| *name)).collect();
         let fault = format!(
             "{} would wait for times that never come, as the schedules of {} differ",
@@ -51,6 +47,20 @@ pub(crate) fn faults(jobs: &[Job]) -> Vec<(&str, Problem)> {
         (!is_sound).then(|| Problem::new(fault, "Give a predecessor on another schedule `within_ms`"))
     };
     jobs.iter().filter_map(|job| Some((job.name(), fault(job)?))).collect()
+}
+
+/// Whether they have a time in common. One that has no time at all is not at odds with the others.
+fn meet(schedules: &[&Schedule]) -> bool {
+    let mut after = ORIGIN;
+    for _ in 0..MOST_LEAPS {
+        let times: Option<BTreeSet<_>> = schedules.iter().map(|schedule| schedule.next_after(after)).collect();
+        let Some(times) = times else { return after == ORIGIN };
+        match times.last() {
+            Some(&latest) if times.len() > 1 => after = latest - SignedDuration::from_secs(1),
+            _ => return true,
+        }
+    }
+    false
 }
 
 /// The jobs of one cycle, each waiting for the next.

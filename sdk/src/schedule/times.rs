@@ -125,6 +125,12 @@ impl std::str::FromStr for Schedule {
         let (word, rest) = text.trim().split_once(' ').filter(|_| text.len() <= LONGEST_TEXT).unwrap_or_default();
         match (word.to_ascii_lowercase().as_str(), rest.trim()) {
             ("every", interval) => {
+                let mut units = interval.split(|letter: char| !letter.is_ascii_alphabetic());
+                if !interval.starts_with('P') && units.any(|unit| unit == "M") {
+                    return Err(fault(
+                        "`M` may mean minutes or months; write `m` for minutes, or use `cron` for months",
+                    ));
+                }
                 let span = interval.to_ascii_lowercase().parse::<Span>().ok();
                 let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
                 let length = length.ok_or_else(|| fault("the interval cannot be read; write it as 90s, 5m or 1h 30m"));
@@ -150,7 +156,10 @@ impl fmt::Display for Schedule {
 }
 
 pub(crate) fn zone(name: &str) -> Result<TimeZone, Error> {
-    TimeZone::get(name.trim()).ok().filter(|zone| zone.iana_name().is_some()).ok_or_else(|| {
+    // These files lie among the zones, but name no place, and may differ from one machine to the next.
+    let is_place =
+        |name: &str| !["localtime", "posixrules", "Factory"].iter().any(|file| file.eq_ignore_ascii_case(name));
+    TimeZone::get(name.trim()).ok().filter(|zone| zone.iana_name().is_some_and(is_place)).ok_or_else(|| {
         let name = name.escape_debug().to_string();
         Error::Job(format!("`{name:.80}` is no time zone; write an IANA name, such as Asia/Shanghai or UTC"))
     })

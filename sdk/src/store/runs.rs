@@ -139,6 +139,11 @@ impl Runs {
         .await
     }
 
+    pub(crate) async fn latest_failure(&self, job: &str) -> Result<Option<Run>, Error> {
+        let condition = Sql::new("job = ? AND state = 'failed' ORDER BY started_at DESC LIMIT 1", [job.into()]);
+        Ok(self.list(condition).await?.pop())
+    }
+
     /// Has the workers finish what they have begun, and wait.
     pub async fn pause(&self, job: &str, id: &str) -> Result<Run, Error> {
         self.steer(job, id, "state = 'paused'", "state = 'running'", RunState::Paused).await
@@ -160,6 +165,9 @@ impl Runs {
     /// It starts no worker.
     pub async fn retry(&self, job: &str, id: &str) -> Result<Run, Error> {
         let run = self.get(&RunKey::new(job, id)).await?;
+        if run.state == RunState::Queued {
+            return Err(Error::Job(format!("run {id} of {job} is queued; leave it to `serve`")));
+        }
         self.reopen(&run).await?;
         self.get(&run.key()).await
     }
@@ -168,7 +176,7 @@ impl Runs {
     pub(crate) async fn reopen(&self, run: &Run) -> Result<bool, Error> {
         let change = "state = IF(state = 'paused', state, 'running'), attempt = attempt + 1, ended_at = NULL, \
             error = NULL, follow_at = NULL, resumed_at = UTC_TIMESTAMP(6)";
-        let condition = Sql::new("state <> 'succeeded' AND attempt = ?", [run.attempt.into()]);
+        let condition = Sql::new("state NOT IN ('succeeded', 'queued') AND attempt = ?", [run.attempt.into()]);
         self.update(&run.key(), Sql::new(change, []), condition).await
     }
 

@@ -15,6 +15,9 @@ pub(crate) struct Scope {
     /// For a key with a TIMESTAMP: the server's offset at the start, in which no hour comes twice.
     pub(crate) time_zone: Option<String>,
     pub(crate) shards: BTreeMap<u32, Bound>,
+    /// A command or handler is called for each shard, as opposed to once.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) per_shard: bool,
 }
 
 /// Where the work on a shard ends.

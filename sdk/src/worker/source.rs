@@ -68,11 +68,10 @@ impl Source {
     pub(crate) async fn scope(source: Option<&Self>, job: &Job, facts: &Arc<Facts>) -> Result<Scope, Error> {
         let client = Client { address: facts.address.clone() };
         let Some(source) = source else {
-            let count = match job.work {
-                Work::Task { per_shard: true, .. } => client.shards().await?.len() as u32,
-                _ => 1,
-            };
-            return Ok(Scope { shards: (0..count).map(|shard| (shard, Bound::Unknown)).collect(), ..Scope::default() });
+            let per_shard = is_per_shard(job);
+            let count = if per_shard { client.shards().await?.len() as u32 } else { 1 };
+            let shards = (0..count).map(|shard| (shard, Bound::Unknown)).collect();
+            return Ok(Scope { shards, per_shard, ..Scope::default() });
         };
         let mut connection = facts.address.connect_to_primaries().await?;
         let mut scope = Scope { order: source.order(), ..Scope::default() };
@@ -101,12 +100,18 @@ impl Source {
         Ok(scope)
     }
 
-    /// Whether the run's checkpoints are places in the table as it is now.
-    pub(crate) fn check_fits(source: Option<&Self>, scope: &Scope) -> Result<(), Error> {
+    /// Whether the run's checkpoints are places in the table as it is now, and its shards those of the job.
+    pub(crate) fn check_fits(source: Option<&Self>, job: &Job, scope: &Scope) -> Result<(), Error> {
         let order = source.map(Self::order).unwrap_or_default();
         let or_nothing = |order: &str| if order.is_empty() { "no table".to_owned() } else { order.to_owned() };
         match order == scope.order {
-            true => Ok(()),
+            true if is_per_shard(job) == scope.per_shard => Ok(()),
+            true => {
+                let [then, now] = if scope.per_shard { ["per shard", "once"] } else { ["once", "per shard"] };
+                Err(Error::Job(format!(
+                    "the run began when the job ran {then}, and it now runs {now}; cancel the run and start another"
+                )))
+            }
             false => Err(Error::Job(format!(
                 "the run began on {}, and the job now reads {}; cancel the run and start another",
                 or_nothing(&scope.order),
@@ -152,6 +157,10 @@ impl Source {
     fn order(&self) -> String {
         format!("{} ({})", self.scan.table, self.table.key.signature())
     }
+}
+
+fn is_per_shard(job: &Job) -> bool {
+    matches!(job.work, Work::Task { per_shard: true, .. })
 }
 
 pub(super) async fn bound(connection: &mut Conn, pages: &Pages, shard: u32) -> Result<Bound, Error> {

@@ -72,6 +72,13 @@ async fn a_job_is_triggered_read_retried_and_counted_in_its_domain() {
     {
         assert_contains(page().await, &format!("rhumb_job_{metric}{{job_name=\"invoice\"}} {value}\n"));
     }
+    std::fs::remove_file(file.beside("mended")).unwrap();
+    file.run("trigger invoice").await.succeeded();
+    let failed = await_runs(&cluster, "invoice", RunState::Failed, 1).await.remove(0);
+    std::fs::write(file.beside("mended"), "").unwrap();
+    file.run("trigger invoice").await.succeeded();
+    await_runs(&cluster, "invoice", RunState::Succeeded, 2).await;
+    assert_contains(file.run("retry invoice").await.failed(), &format!("add --run {}", failed.id));
     assert_contains(file.run("forget invoice").await.failed(), "still serves invoice");
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use rhumb_sdk::{Cause, Job, Launch, RunState, Scheduler, Serving, Stop, Timestamp, Trigger};
+use rhumb_tests::eventually;
 
 use crate::fixture::*;
 use crate::site::*;
@@ -73,6 +74,11 @@ async fn another_teams_success_counts_within_the_window() {
         time.as_second()
     };
     launch(90).await;
+    // A success for a time that has yet to come meets no window.
+    theirs
+        .run(&client(&cluster), Launch::default().scheduled_at("9999-12-30T21:30:00Z".parse().unwrap()))
+        .await
+        .unwrap();
     let ours = |name| calls.job(name).schedule(in_seconds(0));
     let all = [
         ours("content").after_within("theirs", hour * 2),
@@ -96,4 +102,64 @@ async fn another_teams_success_counts_within_the_window() {
     let closing = jobs(&cluster, [theirs.after_within("fussy", hour)]);
     let refusal = Scheduler::start(&closing, Serving::default()).await.err().unwrap();
     assert_contains(refusal, "wait for each other: theirs after fussy after theirs");
+}
+
+#[tokio::test]
+async fn a_retry_does_not_pass_a_predecessor_that_has_failed() {
+    let cluster = CLUSTER.get().await;
+    let at = Timestamp::from_second(Timestamp::now().as_second() + 1).unwrap();
+    let jobs = format!(
+        "[jobs.broken]\nat = '{at}'\ncommand = 'false'\nretries = 0\n\
+         [jobs.eager]\nat = '{at}'\nafter = ['broken']\nwait_ms = 1000\ncommand = 'echo >> ran'"
+    );
+    let file = JobsFile::new(&cluster.url(), &jobs);
+    let loaded = rhumb_sdk::Jobs::load(std::path::Path::new(&file.path)).unwrap();
+    let scheduler = Scheduler::start(&loaded, Serving::default()).await.unwrap();
+    let id = await_runs(&cluster, "eager", RunState::Missed, 1).await.remove(0).id;
+    schedules(&cluster).retry("eager", &id).await.unwrap();
+    assert_eq!(await_runs(&cluster, "eager", RunState::Missed, 1).await[0].attempt, 2);
+    scheduler.stop().await;
+    let is_gone = "SELECT COUNT(*) FROM _rhumb_schedulers WHERE jobs LIKE '%eager%' AND seen_at > UTC_TIMESTAMP() - INTERVAL 3 SECOND";
+    eventually("the scheduler's leave", || async { number(&cluster, is_gone).await == 0 }).await;
+    assert_contains(file.run("retry eager").await.failed(), "has never begun");
+    schedules(&cluster).retry("eager", &id).await.unwrap();
+    assert_contains(schedules(&cluster).runs().retry("eager", &id).await.unwrap_err(), "is queued");
+    assert!(file.lines_of("ran").is_empty());
+}
+
+#[tokio::test]
+async fn each_run_by_hand_is_followed_with_what_it_was_given() {
+    let cluster = CLUSTER.get().await;
+    let (calls, schedules) = (Calls::default(), schedules(&cluster));
+    let job = |name, size| calls.job(name).parameter("day", 0).parameter("size", size);
+    let all = [job("head", 1), job("body", 2).after("head"), job("tail", 3).after("body")];
+    let _scheduler = serve(&cluster, all).await;
+    schedules.add("tail", [Trigger::new("later", in_seconds(3600))]).await.unwrap();
+    for day in ["1", "2"] {
+        schedules.trigger("head", None, &[("day".into(), day.into())]).await.unwrap();
+    }
+    let runs = await_runs(&cluster, "tail", RunState::Succeeded, 2).await;
+    let mut values =
+        Vec::from_iter(runs.iter().map(|run| format!("{} {}", run.parameters["day"], run.parameters["size"])));
+    values.sort();
+    assert_eq!(values, ["1 3", "2 3"]);
+}
+
+#[tokio::test]
+async fn a_success_is_kept_while_a_join_may_need_it() {
+    let cluster = CLUSTER.get().await;
+    let (calls, client) = (Calls::default(), client(&cluster));
+    let (early, late) = (calls.job("early").keep_runs(1), calls.job("late"));
+    let failing = quick(Job::once("late", |_| async { Err("no disk".into()) })).retries(0);
+    let launch = |second| Launch::run(format!("r{second}")).scheduled_at(Timestamp::from_second(second).unwrap());
+    for second in 1..=3 {
+        early.run(&client, launch(second)).await.unwrap();
+    }
+    unsuccessful(failing.run(&client, launch(1)).await);
+    run(&cluster, "UPDATE _rhumb_runs SET cause = 'schedule', follow_at = NULL WHERE job = 'early'").await;
+    let _scheduler = serve(&cluster, [early, late.clone(), calls.job("joined").after("early").after("late")]).await;
+    eventually("the deletion", || async { history(&cluster, "early").await.len() < 3 }).await;
+    assert_eq!(Vec::from_iter(history(&cluster, "early").await.into_iter().map(|run| run.id)), ["r1", "r3"]);
+    late.run(&client, launch(1)).await.unwrap();
+    await_runs(&cluster, "joined", RunState::Succeeded, 1).await;
 }

@@ -127,7 +127,7 @@ pub(in crate::schedule) async fn servers_of(session: &mut Session, job: &str) ->
     rows.iter().map(|row| Ok((field(row, "id")?, field(row, "name")?))).collect()
 }
 
-async fn definitions(session: &mut Session) -> Result<BTreeMap<String, Definition>, Error> {
+pub(in crate::schedule) async fn definitions(session: &mut Session) -> Result<BTreeMap<String, Definition>, Error> {
     let text = format!("SELECT job, definition FROM {JOBS_TABLE} WHERE definition IS NOT NULL");
     let rows = session.select(Sql::new(text, [])).await?;
     rows.iter().map(|row| Ok((field(row, "job")?, Definition::read(row)?))).collect()

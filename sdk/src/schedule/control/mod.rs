@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use rhumb_rules::{JOBS_TABLE, RUNS_TABLE, SCHEDULERS_TABLE, TRIGGERS_TABLE};
 use serde::Serialize;
 
-pub(super) use self::definitions::{Definition, servers_of};
+pub(super) use self::definitions::{Definition, definitions, servers_of};
 pub(super) use self::triggers::advance;
 pub use self::triggers::{Trigger, TriggerSummary};
 use super::Predecessor;
@@ -193,7 +193,7 @@ impl Schedules {
     }
 
     /// Has the schedulers go on with a run that has failed, from its checkpoints, or that was cancelled, missed or
-    /// skipped. When it succeeds, its successors follow.
+    /// skipped. One that never began waits for its predecessors. When it succeeds, its successors follow.
     pub async fn retry(&self, job: &str, id: &str) -> Result<Run, Error> {
         self.definition(job).await?;
         let run = self.runs.get(&RunKey::new(job, id)).await?;

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 use mysql_async::{Row, Value};
-use rhumb_rules::{CHECKPOINTS_TABLE, RUNS_TABLE, TRIGGERS_TABLE as TABLE};
+use rhumb_rules::{CHECKPOINTS_TABLE, JOBS_TABLE, RUNS_TABLE, TRIGGERS_TABLE as TABLE};
 use serde::Serialize;
 
 use super::{MOST_A_PAGE, Schedules};
 use crate::job::overridden;
-use crate::schedule::session::{CHUNK, Locked, NOW, Session};
+use crate::schedule::session::{CHUNK, Entry, Locked, NOW, Session};
 use crate::sql::{Sql, field};
 use crate::store::{from_json, moment, required_moment, stored_moment, to_json};
 use crate::{Error, Parameters, Schedule};
@@ -93,6 +93,16 @@ impl TriggerSummary {
         })
     }
 
+    /// The record of its overdue times, if it has any that get no run once `new` has replaced it.
+    fn lost_to(&self, new: &Trigger, now: Timestamp) -> Option<Entry> {
+        let first = self.next_at.filter(|&first| first <= now && Some(first) != new.first_time(now))?;
+        let last = self.parsed().ok().and_then(|old| old.last_between(first, now, 1).pop_back());
+        let rest = last.filter(|&last| last > first).map(|last| format!(", or for the times up to {last}"));
+        let reason = format!("the schedule was changed before a scheduler came for it{}", rest.unwrap_or_default());
+        let (trigger, parameters) = (self.name.clone(), to_json(&self.parameters));
+        Some(Entry { trigger, scheduled_at: first, due_at: first, parameters, missed: Some(reason), id: None })
+    }
+
     /// For its further times.
     pub fn parsed(&self) -> Result<Schedule, Error> {
         self.schedule.parse::<Schedule>()?.timezone(&self.timezone)
@@ -170,6 +180,13 @@ pub(super) async fn put(session: &mut Session, job: &str, triggers: &[(&Trigger,
         return Ok(());
     }
     let now = withdraw(session, job, |name| changed.contains_key(name)).await?;
+    let retimed = changed.values().map(|(trigger, _)| *trigger).filter(|trigger| with_same_times(trigger).is_none());
+    let lost: Vec<_> = retimed.filter_map(|new| stored.get(new.name.as_str())?.lost_to(new, now)).collect();
+    // The times of a pause are not missed.
+    let paused = Sql::new(format!("SELECT job FROM {JOBS_TABLE} WHERE job = ? AND is_paused"), [job.into()]);
+    if !lost.is_empty() && session.select(paused).await?.is_empty() {
+        session.enqueue(job, "schedule", lost).await?;
+    }
     let row = |(trigger, parameters): &(&Trigger, String)| {
         let Trigger { name, schedule, .. } = trigger;
         let next = match with_same_times(trigger) {

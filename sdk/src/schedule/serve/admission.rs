@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use mysql_async::Row;
-use rhumb_rules::RUNS_TABLE;
-use tokio::time::Instant;
+use rhumb_rules::{CHECKPOINTS_TABLE, RUNS_TABLE};
+use tokio::time::{Instant, timeout};
 
 use super::batch::{Batch, single_scope};
 use super::queue::{Decision, Preference, Queued, Situation, decide};
@@ -23,6 +23,8 @@ const MOST_STARTS: usize = 6 * CHUNK;
 const MOST_READ: usize = 100_000;
 /// Under a tight cap, only the head of a long queue is read each time, and all of it this often.
 const SWEEP_PERIOD: Duration = Duration::from_secs(1);
+/// For asking the shards about leases, while the job is locked.
+const ASKING_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Admitted {
@@ -36,13 +38,8 @@ pub(super) struct Admitted {
 pub(super) async fn admit(post: &Arc<Post>, job: &Arc<Job>, swept_at: &mut Option<Instant>) -> Result<Admitted, Error> {
     let Locked { mut session, is_paused, now } = post.pool().lock(job.name()).await?;
     let (heard, name) = (Instant::now(), job.name());
-    // A launcher's run counts for as long as it has a worker.
-    let text = format!(
-        "SELECT trigger_name FROM {RUNS_TABLE} FORCE INDEX (by_state) WHERE job = ? AND state IN ('running', 'paused') \
-         AND (due_at IS NOT NULL OR touched_at > {NOW} - INTERVAL 10 SECOND)"
-    );
-    let open = session.select(Sql::new(text, [name.into()])).await?;
-    let busy: HashSet<String> = open.iter().map(|row| field(row, "trigger_name")).collect::<Result<_, _>>()?;
+    let open = read_open(&mut session, post, job).await?;
+    let busy: HashSet<String> = open.iter().cloned().collect();
     let room = job.most_runs().saturating_sub(open.len()).min(MOST_STARTS);
     let horizon = if job.is_single_call() { now + LEAD } else { now };
     let situation = Situation { policy: &job.policy, now, horizon, is_paused, busy: &busy, room };
@@ -97,9 +94,43 @@ fn of_queued(job: &str, change: Sql) -> Sql {
     Sql::new(format!("UPDATE {RUNS_TABLE} FORCE INDEX (PRIMARY) SET "), []).then(change).then(rows)
 }
 
-async fn read_queue(session: &mut Session, job: &Job, now: Timestamp, most: usize) -> Result<Vec<Queued>, Error> {
+/// The trigger of each run that is open, or that was cancelled and whose worker has yet to leave.
+async fn read_open(session: &mut Session, post: &Post, job: &Job) -> Result<Vec<String>, Error> {
+    // A launcher's run counts for as long as it has a worker.
     let text = format!(
-        "SELECT run, trigger_name, scheduled_at, due_at, (attempt > 1 OR cause = 'hand') AS is_forced FROM {RUNS_TABLE} \
+        "SELECT run, trigger_name, ended_at IS NOT NULL AS has_ended FROM {RUNS_TABLE} FORCE INDEX (by_state) \
+         WHERE job = ? AND (state IN ('running', 'paused') AND (due_at IS NOT NULL OR touched_at > {NOW} - INTERVAL 10 SECOND) \
+         OR state = 'cancelled' AND shards > 0 AND ended_at > {NOW} - INTERVAL 1 MINUTE)"
+    );
+    let (mut open, mut cancelled) = (Vec::new(), BTreeMap::<String, String>::new());
+    for row in session.select(Sql::new(text, [job.name().into()])).await? {
+        match field(&row, "has_ended")? {
+            true => drop(cancelled.insert(field(&row, "run")?, field(&row, "trigger_name")?)),
+            false => open.push(field(&row, "trigger_name")?),
+        }
+    }
+    if !cancelled.is_empty() {
+        let shards = if job.is_single_call() { "shard = 0 AND" } else { "" };
+        let text = format!(
+            "SELECT run FROM {CHECKPOINTS_TABLE} WHERE {shards} job = ? AND lease IS NOT NULL AND lease_until > {NOW} AND run IN"
+        );
+        let (question, runs) = (Sql::new(text, [job.name().into()]), Vec::from_iter(cancelled.keys().cloned()));
+        let asking = async { post.leases.session().await?.for_all(&question, &runs).await };
+        // Without an answer, all may still be held.
+        if let Ok(Ok(rows)) = timeout(ASKING_TIME, asking).await {
+            let held = rows.iter().map(|row| field(row, "run")).collect::<Result<HashSet<String>, _>>()?;
+            cancelled.retain(|run, _| held.contains(run));
+        }
+    }
+    open.extend(cancelled.into_values());
+    Ok(open)
+}
+
+async fn read_queue(session: &mut Session, job: &Job, now: Timestamp, most: usize) -> Result<Vec<Queued>, Error> {
+    // A run that has shards has begun before, so its predecessors were met.
+    let text = format!(
+        "SELECT run, trigger_name, scheduled_at, due_at, (attempt > 1 OR cause <=> 'hand') AS is_forced, \
+         (shards > 0 OR cause <=> 'hand') AS is_exempt, cause <=> 'after' AS is_in_step FROM {RUNS_TABLE} \
          FORCE INDEX (by_state) WHERE job = ? AND state = 'queued' AND due_at <= ? ORDER BY due_at, run LIMIT ?"
     );
     let rows = session.select(Sql::new(text, [job.name().into(), stored_moment(now + LEAD), most.into()])).await?;
@@ -114,19 +145,29 @@ async fn read_queue(session: &mut Session, job: &Job, now: Timestamp, most: usiz
         })
     };
     let mut queue = rows.iter().map(read).collect::<Result<Vec<_>, Error>>()?;
-    for other in job.policy.after.iter().take(if queue.is_empty() { 0 } else { usize::MAX }) {
-        if let Some(window) = other.within_ms.map(Duration::from_millis) {
+    for other in &job.policy.after {
+        let mut waiting = Vec::new();
+        for (run, row) in queue.iter_mut().zip(&rows) {
+            // The successes that made a run may have been deleted since.
+            let is_met = field(row, "is_exempt")? || other.within_ms.is_none() && field(row, "is_in_step")?;
+            waiting.extend((!is_met).then_some(run));
+        }
+        if waiting.is_empty() {
+            continue;
+        } else if let Some(window) = other.within_ms.map(Duration::from_millis) {
             let latest = sequel::latest_success(session, &other.job).await?;
-            queue
-                .iter_mut()
-                .for_each(|run| run.is_ready &= latest.is_some_and(|latest| latest + window >= run.scheduled_at));
+            for run in waiting {
+                run.is_ready &= latest.is_some_and(|latest| between(latest, run.scheduled_at) <= window);
+            }
         } else {
-            let successes =
-                sequel::Successes::read(session, &other.job, queue.iter().map(|run| run.scheduled_at)).await?;
-            queue
-                .iter_mut()
-                .for_each(|run| run.is_ready &= successes.serving(run.scheduled_at, &run.trigger).is_some());
+            let times = Vec::from_iter(waiting.iter().map(|run| run.scheduled_at));
+            let successes = sequel::Successes::read(session, &other.job, times).await?;
+            for run in waiting {
+                run.is_ready &= successes.serving(run.scheduled_at, &run.trigger).is_some();
+            }
         }
     }
+    // A retry waits for predecessors as long as a first attempt does.
+    queue.iter_mut().for_each(|run| run.is_forced &= run.is_ready);
     Ok(queue)
 }

@@ -48,6 +48,8 @@ pub(super) struct Batch {
     running: HashMap<String, Running>,
     tasks: JoinSet<(String, Ending)>,
     finished: Vec<(Context, Ending)>,
+    /// Those of `finished` that nobody has ever started.
+    unstarted: Vec<String>,
 }
 
 struct Running {
@@ -116,8 +118,9 @@ impl Batch {
             let lease =
                 getrandom::u64().map_err(|error| Error::Job(format!("the system gives no random numbers: {error}")))?;
             let (post, job, meter, now) = (post.clone(), job.clone(), post.metrics.of(job.name()), Instant::now());
-            let (until, (waiting, running, tasks, finished)) = (now + job.limits.lease, Default::default());
-            let mut batch = Self { post, job, meter, lease, until, touched: now, waiting, running, tasks, finished };
+            let (until, (waiting, running, tasks, finished, unstarted)) = (now + job.limits.lease, Default::default());
+            let mut batch =
+                Self { post, job, meter, lease, until, touched: now, waiting, running, tasks, finished, unstarted };
             batch.take(session, runs).await?;
             batches.push(batch);
         }
@@ -126,7 +129,7 @@ impl Batch {
 
     async fn take(&mut self, session: &mut Session, runs: &[impl AsRef<str>]) -> Result<(), Error> {
         let text = format!(
-            "SELECT r.run, r.trigger_name, r.scheduled_at, r.parameters, r.attempt, r.due_at, r.resumed_at, \
+            "SELECT r.run, r.trigger_name, r.scheduled_at, r.parameters, r.attempt, r.due_at, \
              c.run IS NULL AS is_new FROM {} WHERE r.job = ? AND r.state = 'running' AND r.scope = ? AND r.run IN",
             with_checkpoints("PRIMARY")
         );
@@ -139,7 +142,8 @@ impl Batch {
         for row in &rows {
             let (context, attempt) = (self.context(row)?, field::<u32>(row, "attempt")?);
             let (job, run) = (self.job.name(), context.run_id().to_owned());
-            match field(row, "is_new")? {
+            let is_new = field(row, "is_new")?;
+            match is_new {
                 true => new.push(vec![
                     job.into(),
                     run.into(),
@@ -150,18 +154,11 @@ impl Batch {
                 ]),
                 false => begun.entry(attempt).or_default().push(run),
             }
-            let (due_at, resumed_at) = (required_moment(row, "due_at")?, required_moment(row, "resumed_at")?);
-            let deadline = self
-                .job
-                .limits
-                .timeout
-                .and_then(|limit| heard.checked_add(between(now, resumed_at.checked_add(limit).ok()?)));
-            self.waiting.push(Call {
-                context,
-                due: heard + between(now, due_at),
-                overdue: between(due_at, now),
-                deadline,
-            });
+            let due_at = required_moment(row, "due_at")?;
+            let due = heard + between(now, due_at);
+            // A call that is taken over begins again, and may never have begun, so it gets all of its time.
+            let deadline = self.job.limits.timeout.and_then(|limit| due.checked_add(limit));
+            self.waiting.push(Call { context, due, overdue: between(due_at, now), deadline, is_new });
         }
         self.waiting.sort_by_key(|call| std::cmp::Reverse(call.due));
         let until = format!("{NOW} + INTERVAL ? MICROSECOND");
@@ -216,6 +213,8 @@ impl Batch {
                 biased;
                 () = sleep_until(renewal) => Step::Renew,
                 () = post.draining.requested(), if due.is_some() => {
+                    let new = self.waiting.iter().filter(|call| call.is_new);
+                    self.unstarted.extend(new.map(|call| call.context.run_id().to_owned()));
                     self.finished.extend(self.waiting.drain(..).map(|call| (call.context, Ending::Released)));
                     continue;
                 }
@@ -231,7 +230,7 @@ impl Batch {
                 match step {
                     Step::Renew => self.renew().await.map(|()| renewal = self.next_renewal()),
                     Step::Start => self.start().await,
-                    Step::Settle => self.settle().await.map(|()| self.finished.clear()),
+                    Step::Settle => self.settle().await.map(|()| (self.finished, self.unstarted) = Default::default()),
                 }
             });
             let error = match outcome.await {
@@ -358,8 +357,29 @@ impl Batch {
         Ok(())
     }
 
+    /// Undoes the claim of runs that never started, so that the job's policies judge them when a scheduler comes.
+    async fn requeue(&self) -> Result<(), Error> {
+        let (mut session, job) = (self.post.leases.transaction().await?, self.job.name());
+        // Runs before checkpoints, as a pause locks them.
+        let text = format!(
+            "SELECT STRAIGHT_JOIN r.run FROM {} WHERE r.job = ? AND r.state = 'running' AND c.lease = ? AND r.run IN",
+            with_checkpoints("PRIMARY")
+        );
+        let lock = Sql::new(text, [job.into(), self.lease.into()]).then(among(&self.unstarted)).and_text(" FOR UPDATE");
+        let rows = session.select(lock.on_shard(0)).await?;
+        let held = rows.iter().map(|row| field(row, "run")).collect::<Result<Vec<String>, _>>()?;
+        let change = Sql::new("state = 'queued', shards = 0, scope = ?", [to_json(&Scope::default()).into()]);
+        session.for_all(&self.of_open(change), &held).await?;
+        let delete = format!("DELETE FROM {CHECKPOINTS_TABLE} WHERE shard = 0 AND job = ? AND run IN");
+        session.for_all(&Sql::new(delete, [job.into()]), &held).await?;
+        session.commit().await
+    }
+
     /// Ends checkpoints and runs together, if the lease is still this one's.
     async fn settle(&self) -> Result<(), Error> {
+        if !self.unstarted.is_empty() {
+            self.requeue().await?;
+        }
         let mut session = self.post.leases.transaction().await?;
         let all: Vec<_> = self.finished.iter().map(|(context, _)| context.run_id()).collect();
         let text = format!("SELECT run FROM {CHECKPOINTS_TABLE} WHERE shard = 0 AND job = ? AND lease = ? AND run IN");

@@ -21,11 +21,13 @@ pub(super) struct Call {
     /// How late it was when it was claimed.
     pub(super) overdue: Duration,
     pub(super) deadline: Option<Instant>,
+    /// No worker has had it before.
+    pub(super) is_new: bool,
 }
 
 impl Call {
     pub(super) async fn make(self, post: Arc<Post>, job: Arc<Job>, meter: Arc<Meter>, halt: Stop) -> (String, Ending) {
-        let (Self { context, due, overdue, deadline }, _running) = (self, meter.running());
+        let (Self { context, due, overdue, deadline, .. }, _running) = (self, meter.running());
         meter.started(overdue + due.elapsed());
         let mut is_out_of_time = false;
         let interruption = async {

@@ -30,11 +30,15 @@ pub(super) struct Needs {
     pub(super) admission: bool,
     pub(super) workers: bool,
     pub(super) sequel: bool,
+    /// Work has ended on a job that is no longer served, so the watch will not ask for its sequel.
+    farewell: bool,
 }
 
 pub(super) struct Desk {
     post: Arc<Post>,
     name: String,
+    /// The job as it was last served.
+    last: Option<Arc<Job>>,
     /// Batches, workers and deliveries of alerts.
     tasks: JoinSet<()>,
     /// The runs that an ordinary worker of this scheduler is on.
@@ -50,7 +54,7 @@ pub(super) struct Desk {
 impl Desk {
     pub(super) fn new(post: Arc<Post>, name: String) -> Self {
         let (tasks, joined, alarm, swept_at, searched_at, complaint) = Default::default();
-        Self { post, name, tasks, joined, alarm, swept_at, searched_at, complaint }
+        Self { post, name, last: None, tasks, joined, alarm, swept_at, searched_at, complaint }
     }
 
     pub(super) async fn serve(mut self, mut calls: mpsc::Receiver<Needs>) {
@@ -63,7 +67,10 @@ impl Desk {
                 () = sleep_until(self.alarm.unwrap_or_else(Instant::now)), if self.alarm.is_some() => {
                     Needs { admission: true, ..Needs::default() }
                 }
-                Some(_) = self.tasks.join_next() => continue,
+                Some(_) = self.tasks.join_next() => match self.post.served().jobs.contains_key(&self.name) {
+                    true => continue,
+                    false => Needs { farewell: true, ..Needs::default() },
+                },
             };
             let complaint = self.attend(needs).await.err().map(|error| error.to_string());
             if let Some(error) = complaint.as_ref().filter(|_| complaint != self.complaint) {
@@ -77,6 +84,7 @@ impl Desk {
     /// A step that fails holds up no other.
     async fn attend(&mut self, needs: Needs) -> Result<(), Error> {
         let (job, mut outcome) = (self.post.served().jobs.get(&self.name).cloned(), Ok(()));
+        self.last = job.clone().or(self.last.take());
         self.alarm = self.alarm.filter(|_| !needs.admission);
         if let Some(job) = job.as_ref().filter(|_| !self.post.draining.is_requested()) {
             if needs.firing {
@@ -89,7 +97,8 @@ impl Desk {
                 outcome = outcome.and(self.find_work(job).await);
             }
         }
-        if needs.sequel {
+        if needs.sequel || needs.farewell {
+            let job = if needs.farewell { self.last.clone() } else { job };
             let notices = sequel::follow(&self.post, &self.name, job.as_deref()).await;
             for notice in outcome.and(notices)? {
                 self.tasks.spawn(notice.deliver(self.post.clone()));
@@ -118,10 +127,20 @@ impl Desk {
         self.searched_at = Some(Instant::now());
         self.joined.retain(|_, worker| !worker.is_finished());
         if !job.is_single_call() {
-            let text =
-                format!("SELECT run FROM {RUNS_TABLE} WHERE job = ? AND state = 'running' AND due_at IS NOT NULL");
-            for row in post.pool().select(Sql::new(text, [job.name().into()])).await? {
-                self.join(job, field(&row, "run")?, None);
+            let text = format!(
+                "SELECT run, scope = ? AS is_single FROM {RUNS_TABLE} WHERE job = ? AND state = 'running' AND due_at IS NOT NULL"
+            );
+            let mut has_single = false;
+            for row in post.pool().select(Sql::new(text, [batch::single_scope().into(), job.name().into()])).await? {
+                match field(&row, "is_single")? {
+                    true => has_single = true,
+                    false => self.join(job, field(&row, "run")?, None),
+                }
+            }
+            // A single call needs no help, and one from before the job was changed must end as it began.
+            if has_single {
+                let strays = batch::strays(&mut post.pool().session().await?, job).await?;
+                strays.into_iter().for_each(|stray| self.join(job, stray.run, None));
             }
             return Ok(());
         }

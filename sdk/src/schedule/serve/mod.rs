@@ -21,7 +21,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
@@ -32,7 +32,7 @@ use super::session::Pool;
 use crate::job::check_name;
 use crate::store::patiently;
 use crate::worker::{Owned, Plain};
-use crate::{Alert, Client, Error, Job, Jobs, Observer, Schedules, Stop};
+use crate::{Alert, Client, Error, Job, Jobs, Observer, Schedule, Schedules, Stop};
 
 /// Runs are made and claimed this long before their time, so that nothing is left to write when it comes.
 const LEAD: SignedDuration = SignedDuration::from_secs(2);
@@ -128,6 +128,14 @@ impl Serving {
             return Err(Error::Job(format!("no job is in the domain {domains}; give --domain one of: {others}")));
         } else if !others.is_empty() {
             self.observer.note(&format!("leaving the jobs of other domains to their schedulers: {others}"));
+        }
+        for job in &own {
+            let is_spent =
+                |schedule: &&Schedule| schedule.next_after(Timestamp::now() - job.policy.missed_after).is_none();
+            if let Some(schedule) = job.policy.schedule.as_ref().filter(is_spent) {
+                self.observer
+                    .note(&format!("{}: `{schedule}` has no time left; check its date and its zone", job.name));
+            }
         }
         let predecessors = own.iter().flat_map(|job| &job.policy.after).map(|other| other.job.clone());
         let watched: BTreeSet<_> = own.iter().map(|job| job.name.clone()).chain(predecessors).collect();

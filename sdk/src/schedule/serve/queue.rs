@@ -17,9 +17,9 @@ pub(super) struct Queued {
     pub(super) trigger: String,
     pub(super) scheduled_at: Timestamp,
     pub(super) due_at: Timestamp,
-    /// Somebody has asked for it, so it waits only for earlier runs and for room.
+    /// Somebody has asked for it and it is ready, so it waits only for earlier runs and for room.
     pub(super) is_forced: bool,
-    /// Its predecessors have succeeded.
+    /// No predecessor holds it back.
     pub(super) is_ready: bool,
 }
 
@@ -82,9 +82,7 @@ pub(super) fn decide<'a>(queue: &'a [Queued], situation: &Situation, is_mine: im
             }
         }
         let may_overlap = policy.overlap == Overlap::Allow;
-        if !(run.is_ready || run.is_forced)
-            || !may_overlap && (busy.contains(&run.trigger) || !taken.insert(&run.trigger))
-        {
+        if !run.is_ready || !may_overlap && (busy.contains(&run.trigger) || !taken.insert(&run.trigger)) {
             continue;
         } else if run.due_at > horizon {
             decision.next.get_or_insert(run.due_at);

@@ -1,5 +1,6 @@
 //! Deletes old runs with their checkpoints, spent triggers, and the traces of dead schedulers.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,8 +11,8 @@ use tokio::time::sleep;
 use super::batch::single_scope;
 use super::queue::Preference;
 use super::{Post, sequel};
-use crate::schedule::control::servers_of;
-use crate::schedule::session::{CHUNK, NOW};
+use crate::schedule::control::{Definition, definitions, servers_of};
+use crate::schedule::session::{CHUNK, NOW, among};
 use crate::sql::{Sql, field};
 use crate::store::{required_moment, stored_moment};
 use crate::{Error, Job};
@@ -20,10 +21,13 @@ const PERIOD: Duration = Duration::from_secs(60);
 /// A run may have a checkpoint on each of 1,024 shards.
 const SHARDED_RUNS_AT_ONCE: usize = 16;
 
+type Definitions = BTreeMap<String, Definition>;
+
 pub(super) async fn keep_tidy(post: Arc<Post>) {
     loop {
+        let mut known = None;
         for job in post.served().jobs.values() {
-            match tidy(&post, job).await {
+            match tidy(&post, job, &mut known).await {
                 Err(error) if !error.is_transient() => {
                     post.note(job.name(), format_args!("cannot delete old runs: {error}"))
                 }
@@ -37,7 +41,8 @@ pub(super) async fn keep_tidy(post: Arc<Post>) {
     }
 }
 
-async fn tidy(post: &Post, job: &Job) -> Result<(), Error> {
+/// `known` is read once for all jobs of a round.
+async fn tidy(post: &Post, job: &Job, known: &mut Option<Definitions>) -> Result<(), Error> {
     let (mut session, name) = (post.pool().session().await?, job.name());
     if !Preference::new(post.id, &post.serving.name, servers_of(&mut session, name).await?).is_mine(name, "") {
         return Ok(());
@@ -52,15 +57,27 @@ async fn tidy(post: &Post, job: &Job) -> Result<(), Error> {
     let limit = stored_moment(last_kept.map_or(too_old, |last_kept| last_kept.max(too_old)));
     // Successors with a window ask for it, however old it is.
     let latest = sequel::latest_success(&mut session, name).await?.map_or(Value::NULL, stored_moment);
+    let partners = match known {
+        Some(known) => partners(known, name),
+        None => partners(known.insert(definitions(&mut session).await?), name),
+    };
     drop(session);
     // A launcher's run stays, since its id is what keeps it from running again.
     let text = format!(
         "SELECT run, (shards = 0 OR scope = ?) AS is_single FROM {RUNS_TABLE} FORCE INDEX (by_start) WHERE job = ? \
          AND started_at < ? AND ended_at IS NOT NULL AND cause IS NOT NULL AND follow_at IS NULL \
-         AND NOT (state = 'succeeded' AND scheduled_at <=> ?) ORDER BY started_at LIMIT ? FOR UPDATE"
+         AND NOT (state = 'succeeded' AND scheduled_at <=> ?)"
     );
     let most = if job.is_single_call() { CHUNK } else { SHARDED_RUNS_AT_ONCE };
-    let old = Sql::new(text, [single_scope().into(), name.into(), limit.clone(), latest, most.into()]);
+    let mut old = Sql::new(text, [single_scope().into(), name.into(), limit.clone(), latest]);
+    if !partners.is_empty() {
+        let awaited = format!(
+            " AND (state <> 'succeeded' OR scheduled_at NOT IN (SELECT o.scheduled_at FROM {RUNS_TABLE} o \
+             WHERE o.state IN ('queued', 'running', 'paused', 'failed', 'cancelled', 'missed', 'skipped') AND o.job IN"
+        );
+        old = old.and_text(&awaited).then(among(&partners)).and_text("))");
+    }
+    let old = old.then(Sql::new(" ORDER BY started_at LIMIT ? FOR UPDATE", [most.into()]));
     while delete(post, name, old.clone()).await? == most {}
 
     let text = format!(
@@ -73,6 +90,23 @@ async fn tidy(post: &Post, job: &Job) -> Result<(), Error> {
     let spent = rows.iter().map(|row| field(row, "name")).collect::<Result<Vec<String>, _>>()?;
     let text = format!("DELETE FROM {TRIGGERS_TABLE} WHERE job = ? AND next_at IS NULL AND name IN");
     post.pool().session().await?.for_all(&Sql::new(text, [name.into()]), &spent).await.map(drop)
+}
+
+/// The job's successors for the same time, and all else that they wait for. While one of them has a run that has yet to
+/// succeed, the job's success for that time is needed.
+fn partners(known: &Definitions, job: &str) -> Vec<String> {
+    let in_step = |name: &str| {
+        let after = known.get(name).into_iter().flat_map(|definition| &definition.after);
+        Vec::from_iter(after.filter(|other| other.within_ms.is_none()).map(|other| other.job.as_str()))
+    };
+    let mut pending = Vec::from_iter(known.keys().map(String::as_str).filter(|name| in_step(name).contains(&job)));
+    let mut found = BTreeSet::new();
+    while let Some(name) = pending.pop() {
+        if name != job && found.insert(name.to_owned()) {
+            pending.extend(in_step(name));
+        }
+    }
+    Vec::from_iter(found)
 }
 
 /// In one transaction, as a retry of a run without its checkpoints would do its rows again.

@@ -15,10 +15,10 @@ use tokio::time::{Instant, sleep};
 use super::Post;
 use crate::schedule::alert::Report;
 use crate::schedule::control::Definition;
-use crate::schedule::session::{CHUNK, Entry, Locked, NOW, Session};
+use crate::schedule::session::{CHUNK, Entry, Locked, NOW, Session, run_id};
 use crate::sql::{Sql, field, padded};
 use crate::store::{RUN_COLUMNS, from_json, moment, patiently, required_moment, stored_moment, to_json};
-use crate::{Alert, Error, Event, Job, Parameters, Run, RunState};
+use crate::{Alert, Cause, Error, Event, Job, Parameters, Run, RunState};
 
 const MOST_AT_ONCE: usize = 8 * CHUNK;
 /// How long the others leave an alert to the scheduler that has taken it.
@@ -94,9 +94,15 @@ async fn queue_successors(session: &mut Session, name: &str, runs: &[Run], now: 
     // A job that no scheduler has had for a week is probably gone, and its queue would only grow.
     let text = format!(
         "SELECT job, definition, known_since FROM {JOBS_TABLE} j WHERE LOCATE(?, definition) AND NOT is_paused \
-         AND served_at > {NOW} - INTERVAL 7 DAY AND NOT EXISTS (SELECT 1 FROM {TRIGGERS_TABLE} t WHERE t.job = j.job)"
+         AND served_at > {NOW} - INTERVAL 7 DAY AND NOT EXISTS (SELECT 1 FROM {TRIGGERS_TABLE} t WHERE t.job = j.job AND t.name = '')"
     );
-    let mut has_queued = false;
+    let (mut has_queued, mut defaults) = (false, Parameters::new());
+    if runs.iter().any(stems_from_hand) {
+        let own = format!("SELECT definition FROM {JOBS_TABLE} WHERE job = ? AND definition IS NOT NULL");
+        if let Some(row) = session.select(Sql::new(own, [name.into()])).await?.first() {
+            defaults = Definition::read(row)?.parameters;
+        }
+    }
     for row in session.select(Sql::new(text, [format!("\"job\":{}", to_json(&name)).into()])).await? {
         let (Definition { after, parameters, .. }, since) = (Definition::read(&row)?, moment(&row, "known_since")?);
         let in_step: Vec<_> =
@@ -111,6 +117,10 @@ async fn queue_successors(session: &mut Session, name: &str, runs: &[Run], now: 
         let mut entries = BTreeMap::new();
         for run in news {
             let (scheduled_at, own) = (run.scheduled_at, run.trigger.as_deref().unwrap_or_default());
+            let is_by_hand = stems_from_hand(run);
+            let given = run.parameters.iter().filter(|&(name, value)| is_by_hand && defaults.get(name) != Some(value));
+            // Several may share a second. A join has one run for each time.
+            let id = (is_by_hand && others.is_empty()).then(|| run.id.clone());
             // A run without a trigger may be the last that the others' triggers were waiting for.
             let of_others = others.iter().filter(|_| own.is_empty()).filter_map(|other| other.0.get(&scheduled_at));
             for trigger in of_others.flat_map(BTreeMap::keys).map(String::as_str).chain([own]) {
@@ -118,12 +128,12 @@ async fn queue_successors(session: &mut Session, name: &str, runs: &[Run], now: 
                 let Some(found) = found else { continue };
                 let of_trigger = found.into_iter().chain([(own, &run.parameters)]).filter(|(name, _)| !name.is_empty());
                 let mut parameters = parameters.clone();
-                for (name, value) in of_trigger.flat_map(|(_, inherited)| inherited) {
+                for (name, value) in of_trigger.flat_map(|(_, inherited)| inherited).chain(given.clone()) {
                     parameters.entry(name.clone()).and_modify(|default| *default = value.clone());
                 }
                 let (trigger, parameters) = (trigger.to_owned(), to_json(&parameters));
-                let entry = Entry { trigger, scheduled_at, due_at: now, parameters, missed: None, id: None };
-                entries.insert((scheduled_at, entry.trigger.clone()), entry);
+                let entry = Entry { trigger, scheduled_at, due_at: now, parameters, missed: None, id: id.clone() };
+                entries.insert((scheduled_at, entry.trigger.clone(), id.clone()), entry);
             }
         }
         has_queued |= !entries.is_empty();
@@ -132,11 +142,17 @@ async fn queue_successors(session: &mut Session, name: &str, runs: &[Run], now: 
     Ok(has_queued)
 }
 
-/// The latest time for which the job has succeeded.
+/// Whether it was triggered by hand, or has taken its id from a run that was.
+fn stems_from_hand(run: &Run) -> bool {
+    matches!(run.cause, Some(Cause::Hand | Cause::After))
+        && run.id != run_id(run.scheduled_at, run.trigger.as_deref().unwrap_or_default())
+}
+
+/// The latest time that has come and for which the job has succeeded.
 pub(super) async fn latest_success(session: &mut Session, job: &str) -> Result<Option<Timestamp>, Error> {
     let text = format!(
         "SELECT scheduled_at FROM {RUNS_TABLE} FORCE INDEX (by_time) WHERE job = ? AND state = 'succeeded' \
-         ORDER BY scheduled_at DESC LIMIT 1"
+         AND scheduled_at <= {NOW} ORDER BY scheduled_at DESC LIMIT 1"
     );
     session
         .select(Sql::new(text, [job.into()]))

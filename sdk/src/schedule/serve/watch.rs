@@ -20,13 +20,17 @@ const PULSE: Duration = Duration::from_secs(1);
 
 /// Returns once the scheduler drains, and all of its work has ended.
 pub(super) async fn keep_watch(post: Arc<Post>) {
-    let (mut desks, mut tasks, mut is_out) = (HashMap::new(), JoinSet::new(), false);
+    let (mut desks, mut tasks, mut is_out) = (HashMap::<_, mpsc::Sender<Needs>>::new(), JoinSet::new(), false);
     let watching = async {
         loop {
             match ask(&post).await {
                 Ok(needs) => {
                     if std::mem::take(&mut is_out) {
                         post.serving.observer.note("can reach the database again");
+                    }
+                    // A desk that has panicked is replaced, or its job would never fire again.
+                    while tasks.try_join_next().is_some() {
+                        desks.retain(|_, desk| !desk.is_closed());
                     }
                     for (job, needs) in needs {
                         let desk = desks.entry(job).or_insert_with_key(|job| {
